@@ -78,7 +78,7 @@ typedef struct fabsync_options {
     int32_t peer_timeout_ms;
     /* Server: 1024. */
     uint32_t max_connections;
-    /* FABSYNC_INSECURE, FABSYNC_ONCE, FABSYNC_CLEAR_BULK. */
+    /* Any of those below. */
     uint32_t flags;
     /* The text of a key file, in place of `key_file`. */
     const char *key;
@@ -87,6 +87,9 @@ typedef struct fabsync_options {
     /* Where the thread that moves the data runs: "none" (default), "auto" (on the adapter's NUMA
      * node), "node:N" or "cpu:LIST". */
     const char *bind;
+    /* Replica: "HOST:PORT" to listen on for other replicas. Those that set this get large copies
+     * from one another, so that the publisher sends them once. */
+    const char *relay;
 } fabsync_options;
 
 enum {
@@ -97,12 +100,20 @@ enum {
     FABSYNC_ONCE = 2,
     /* With a key, on a fabric that you trust: if both ends set this, what goes by RMA is neither
      * encrypted nor checked, and so needs no copy. Messages stay protected. */
-    FABSYNC_CLEAR_BULK = 4
+    FABSYNC_CLEAR_BULK = 4,
+    /* On either end, for a thin link: compress what is sent, for as long as that pays. */
+    FABSYNC_COMPRESS = 8,
+    /* Server: write to its datasets freely, with no fabsync_will_write(), and just commit. */
+    FABSYNC_TRACK_WRITES = 16,
+    /* Replica: keep two copies, so that readers never wait and a held view delays nothing. */
+    FABSYNC_SECOND_COPY = 32,
+    /* Spend a core on polling, for the lowest latency. */
+    FABSYNC_SPIN = 64
 };
 
 /* clang-format off */
 #define FABSYNC_OPTIONS_INIT \
-    {sizeof(fabsync_options), NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 0, NULL, NULL, NULL}
+    {sizeof(fabsync_options), NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 0, NULL, NULL, NULL, NULL}
 /* clang-format on */
 
 /* ---- The side that owns the data ---- */

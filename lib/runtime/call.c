@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define KNOWN_FLAGS (FABSYNC_INSECURE | FABSYNC_ONCE | FABSYNC_CLEAR_BULK)
+#define KNOWN_FLAGS (2 * FABSYNC_SPIN - 1)
 #define OPTIONS_SIZE_LIMIT 4096
 #define DEFAULT_MAX_SIZE ((uint64_t)1 << 40)
 /* Beyond any machine's memory, and far enough from 2^64 that sums of sizes cannot overflow. */
