@@ -2,7 +2,7 @@ AM_CPPFLAGS = $(PLATFORM_CPPFLAGS) -I$(srcdir)/lib/include
 AM_CFLAGS = -std=c11 $(THREAD_FLAGS) $(WARNINGS)
 # For code that may see inside the library.
 INTERNAL_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/lib -I$(srcdir)/lib/os/$(PLATFORM) \
-	$(FABRIC_CFLAGS) $(XXHASH_CFLAGS) $(OPENSSL_CFLAGS) $(HWLOC_CFLAGS)
+	$(FABRIC_CFLAGS) $(XXHASH_CFLAGS) $(LZ4_CFLAGS) $(OPENSSL_CFLAGS) $(HWLOC_CFLAGS)
 TOOLKIT_CPPFLAGS = $(INTERNAL_CPPFLAGS) -I$(srcdir) $(CJSON_CFLAGS)
 TOOLKIT_LIBS = libtoolkit.a libinternal.la $(CJSON_LIBS) -lm
 

@@ -6,7 +6,7 @@ pkgconfig_DATA = lib/fabsync.pc
 noinst_LTLIBRARIES = libinternal.la
 libinternal_la_CPPFLAGS = $(INTERNAL_CPPFLAGS)
 libinternal_la_CFLAGS = $(AM_CFLAGS) -fno-semantic-interposition
-libinternal_la_LIBADD = $(XXHASH_LIBS) $(OPENSSL_LIBS) $(HWLOC_LIBS) $(PLATFORM_LIBS)
+libinternal_la_LIBADD = $(XXHASH_LIBS) $(LZ4_LIBS) $(OPENSSL_LIBS) $(HWLOC_LIBS) $(PLATFORM_LIBS)
 libinternal_la_SOURCES = \
 	lib/base/address.c lib/base/address.h lib/base/basics.h lib/base/block_set.c \
 	lib/base/block_set.h lib/base/bytes.h lib/base/error.c lib/base/error.h \

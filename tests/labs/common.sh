@@ -4,7 +4,7 @@
 CACHE=${FABSYNC_LAB_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/fabsync-labs}
 SOURCE=$(cd "$LABS/../.." && pwd -P)
 DEADLINE=${FABSYNC_LAB_TIMEOUT:-900}
-readonly LIBRARY_PACKAGES=(libfabric-dev libxxhash-dev libssl-dev libhwloc-dev libcjson-dev)
+readonly LIBRARY_PACKAGES=(libfabric-dev libxxhash-dev liblz4-dev libssl-dev libhwloc-dev libcjson-dev)
 # Tests that between them send every kind of frame: enough where only the wire is in question.
 # shellcheck disable=SC2034
 readonly WIRE_PROCESS_TESTS='*/@(three_replicas_*|*publisher_is_killed_*)' WIRE_CLI_TESTS='cli/@(follow_*|files_of_any_name*)'

@@ -3,7 +3,7 @@
 
 readonly MINGW=x86_64-w64-mingw32
 readonly WINE=/usr/lib/wine/wine64 WINESERVER=/usr/lib/wine/wineserver64
-readonly LIBFABRIC_VERSION=2.1.0 XXHASH_VERSION=0.8.3 CJSON_VERSION=1.7.18
+readonly LIBFABRIC_VERSION=2.1.0 XXHASH_VERSION=0.8.3 CJSON_VERSION=1.7.18 LZ4_VERSION=1.10.0
 readonly OPENSSL_VERSION=4.0 HWLOC_VERSION=2.12
 readonly TARBALL_SUMS="\
 1a66369772d5bb151737214af1c478993e969cf298e8f9ed369e7a2ab8d8c6df  libfabric_$LIBFABRIC_VERSION.orig.tar.xz
@@ -15,10 +15,12 @@ fetch_tarballs() {
     sha256sum --check <<<"$TARBALL_SUMS"
 }
 
-fetch_cjson() {
+fetch_compiled_in() {
     private_apt deb-src trixie "$(dpkg --print-architecture)"
-    apt_get source --download-only --tar-only cjson
-    tar -xf "cjson_$CJSON_VERSION.orig.tar.gz" --strip-components=1 --wildcards '*/cJSON.[ch]'
+    apt_get source --download-only --tar-only cjson lz4
+    mkdir cjson lz4
+    tar -xf "cjson_$CJSON_VERSION.orig.tar.gz" -C cjson --strip-components=1
+    tar -xf "lz4_$LZ4_VERSION".orig.tar.?z -C lz4 --strip-components=1
 }
 
 fetch_conda_libraries() {
@@ -76,17 +78,21 @@ write_pc() {
         "Cflags: -I\${prefix}/include ${4-}" "Libs: -L\${prefix}/lib $3" >"lib/pkgconfig/$1.pc"
 }
 
-# xxHash and cJSON are compiled in, which leaves fewer DLLs to ship.
+# xxHash, cJSON and LZ4 are compiled in, which leaves fewer DLLs to ship.
 build_prefix() {
     cp -r "$libfabric"/{bin,include,lib} "$conda"/{bin,include,lib} .
     tar -xf "$tarballs/xxhash_$XXHASH_VERSION.orig.tar.gz" -C include --strip-components=1 \
         "xxHash-$XXHASH_VERSION/xxhash.h"
-    "$MINGW-gcc" -O2 -DCJSON_HIDE_SYMBOLS -c "$cjson/cJSON.c" -o "$SCRATCH/cJSON.o"
+    "$MINGW-gcc" -O2 -DCJSON_HIDE_SYMBOLS -c "$compiled_in/cjson/cJSON.c" -o "$SCRATCH/cJSON.o"
     "$MINGW-ar" rcs lib/libcjson.a "$SCRATCH/cJSON.o"
+    "$MINGW-gcc" -O2 -c "$compiled_in/lz4/lib/lz4.c" -o "$SCRATCH/lz4.o"
+    "$MINGW-ar" rcs lib/liblz4.a "$SCRATCH/lz4.o"
     mkdir lib/pkgconfig include/cjson
-    cp "$cjson/cJSON.h" include/cjson
+    cp "$compiled_in/cjson/cJSON.h" include/cjson
+    cp "$compiled_in/lz4/lib/lz4.h" include
     write_pc libfabric "$LIBFABRIC_VERSION" -lfabric
     write_pc libxxhash "$XXHASH_VERSION" ''
+    write_pc liblz4 "$LZ4_VERSION" -llz4
     write_pc libcjson "$CJSON_VERSION" -lcjson "-I$PWD/include/cjson -DCJSON_HIDE_SYMBOLS"
     write_pc openssl "$OPENSSL_VERSION" '-lssl -lcrypto'
     write_pc hwloc "$HWLOC_VERSION" -lhwloc
@@ -122,14 +128,14 @@ lab_teardown() {
 }
 
 lab_setup() {
-    local tarballs libfabric cjson conda prefix
+    local tarballs libfabric compiled_in conda prefix
     need_packages gcc-mingw-w64-x86-64-win32 wine64 pkgconf xz-utils
     cached tarballs windows-tarballs fetch_tarballs "$TARBALL_SUMS"
     cached libfabric windows-libfabric build_libfabric "$tarballs" "$(declare -f adapt_libfabric)" \
         "$("$MINGW-gcc" --version)"
-    cached cjson windows-cjson fetch_cjson "$CJSON_VERSION"
+    cached compiled_in windows-compiled-in fetch_compiled_in "$CJSON_VERSION" "$LZ4_VERSION"
     cached conda windows-conda fetch_conda_libraries "$OPENSSL_VERSION" "$HWLOC_VERSION"
-    cached prefix windows-prefix build_prefix "$libfabric" "$cjson" "$conda" "$(declare -f write_pc)"
+    cached prefix windows-prefix build_prefix "$libfabric" "$compiled_in" "$conda" "$(declare -f write_pc)"
     start_wine
     export WINEPATH=Z:${prefix//\//\\}\\bin
     # Wine reads file names and the terminal in the locale's encoding.
