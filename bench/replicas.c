@@ -49,7 +49,7 @@ static int check_connections(struct replicas *replicas, int64_t deadline, struct
         bool is_away =
             status.state == FABSYNC_STATE_CONNECTING || status.state == FABSYNC_STATE_DISCONNECTED;
         if (is_away && status.error != 0 &&
-            (fs_wall_clock_ms() - status.since_ms) * MILLISECOND >= run->patience)
+            fs_wall_clock_ms() * MILLISECOND - status.since_ns >= run->patience)
             return FAIL(error, FABSYNC_ECONNECTION, "%s", status.error_text);
     }
     if (fs_now() >= deadline)

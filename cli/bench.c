@@ -235,8 +235,7 @@ static enum status finish(struct reporting *reporting, const char *legend, int r
     fflush(reporting->text);
     enum status status = STATUS_OK;
     if (result != 0)
-        status = reporting_fail(reporting, result == FABSYNC_EINVAL ? STATUS_USAGE : STATUS_FAILED,
-                                "%s", error->text);
+        status = reporting_fail(reporting, status_for(result), "%s", error->text);
     return reporting_finish(reporting, status);
 }
 

@@ -88,7 +88,9 @@ bool parse_size(const char *text, uint64_t *size);
 /* Both go to standard error, with control characters replaced. --quiet silences `say`. */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);
 void complain(const char *format, ...) PRINTF_LIKE(1, 2);
-/* Prints the library's last error, and returns the exit status that suits `code`. */
+/* The exit status that suits a failure's code. */
+enum status status_for(int code);
+/* Prints the library's last error, and returns status_for(code). */
 enum status complain_of(int code);
 void set_verbosity(bool quiet, bool verbose);
 bool is_quiet(void);

@@ -16,8 +16,8 @@
 const struct flag flag_path = {"--path", "FOLDER",
                                "measure its disk, memory and the link, and say which is slowest"};
 const struct flag flag_require_rdma = {"--require-rdma", NULL, "fail unless RDMA works"};
-static const struct flag flag_from = {"--from", "FILE",
-                                      "judge the host whose --json report that is, not this one"};
+static const struct flag flag_facts = {"--facts", "FILE",
+                                       "judge the host whose --json report that is, not this one"};
 static const struct flag flag_worker = {"--worker", NULL,
                                         "internal: gather facts for the parent process"};
 
@@ -51,10 +51,10 @@ void complain_of_cause(const struct reporting *reporting)
 
 static enum status check_usage(const struct arguments *arguments, struct reporting *reporting)
 {
-    if (has_flag(arguments, &flag_from) &&
+    if (has_flag(arguments, &flag_facts) &&
         (has_flag(arguments, &flag_path) || arguments->operand_count > 0))
         return reporting_fail(reporting, STATUS_USAGE,
-                              "--from judges what was saved; give --path and HOST when saving");
+                              "--facts judges what was saved; give --path and HOST when saving");
     return check_provider_flags(arguments, reporting);
 }
 
@@ -121,13 +121,12 @@ static enum status gather_facts(const struct arguments *arguments, struct report
     cJSON_Delete(route);
     if (result == 0)
         return STATUS_OK;
-    return reporting_fail(reporting, result == FABSYNC_EINVAL ? STATUS_USAGE : STATUS_FAILED, "%s",
-                          error.text);
+    return reporting_fail(reporting, status_for(result), "%s", error.text);
 }
 
 static enum status diagnose(const struct arguments *arguments, struct reporting *reporting)
 {
-    const char *saved = flag_value(arguments, &flag_from);
+    const char *saved = flag_value(arguments, &flag_facts);
     cJSON *report = reporting->report;
     enum status status = check_usage(arguments, reporting);
     if (status == STATUS_OK)
@@ -163,7 +162,7 @@ static const struct command host_command = {
     .operands = "[HOST]",
     .summary = "Check this host from the adapter up, and its route to HOST, and name the fix",
     .example = "fabsync diag host --require-rdma --json host.json",
-    .flags = FLAGS(&flag_require_rdma, &flag_provider, &flag_path, &flag_from, &flag_timeout,
+    .flags = FLAGS(&flag_require_rdma, &flag_provider, &flag_path, &flag_facts, &flag_timeout,
                    &flag_json, &flag_strict, &flag_worker),
     .most_operands = 1,
     .run = run_host,

@@ -40,8 +40,7 @@ static enum status make_plan(const struct arguments *arguments, struct reporting
 
 static enum status fail_of(struct reporting *reporting, const struct error *error)
 {
-    return reporting_fail(reporting, error->code == FABSYNC_EINVAL ? STATUS_USAGE : STATUS_FAILED,
-                          "%s", error->text);
+    return reporting_fail(reporting, status_for(error->code), "%s", error->text);
 }
 
 static enum status examine(const struct arguments *arguments, struct reporting *reporting,

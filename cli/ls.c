@@ -54,7 +54,7 @@ static enum status list(struct reader_job *job)
     enum status status = STATUS_OK;
     for (size_t i = 0; i < listing->count && !is_interrupted(); i++) {
         const fabsync_entry *entry = listing->entries[i];
-        if ((entry->flags & FABSYNC_ENTRY_BUSY) != 0 && (job->flags & FABSYNC_SKIP_BUSY) != 0)
+        if ((entry->flags & FABSYNC_ENTRY_BUSY) != 0 && (job->flags & FABSYNC_OPEN_SKIP_BUSY) != 0)
             continue;
         if (reporting->is_wanted)
             report_entry(reporting->report, entry);

@@ -61,11 +61,16 @@ void complain(const char *format, ...)
     va_end(arguments);
 }
 
+enum status status_for(int code)
+{
+    bool misuse = code == FABSYNC_EINVAL || code == FABSYNC_EEXIST || code == FABSYNC_EINSECURE;
+    return misuse ? STATUS_USAGE : STATUS_FAILED;
+}
+
 enum status complain_of(int code)
 {
     complain("%s", fabsync_last_error());
-    bool misuse = code == FABSYNC_EINVAL || code == FABSYNC_EEXIST || code == FABSYNC_EINSECURE;
-    return misuse ? STATUS_USAGE : STATUS_FAILED;
+    return status_for(code);
 }
 
 void log_to_terminal(void *context, int level, const char *message)

@@ -20,9 +20,7 @@ static const struct peer_job *const jobs[] = {bench_jobs, pair_jobs, NULL};
 static enum status fail(const struct error *error)
 {
     complain("%s", error->text);
-    bool misuse = error->code == FABSYNC_EINVAL || error->code == FABSYNC_EINSECURE ||
-                  error->code == FABSYNC_EKEY;
-    return misuse ? STATUS_USAGE : STATUS_FAILED;
+    return status_for(error->code);
 }
 
 static enum status run(const struct arguments *arguments)

@@ -17,10 +17,10 @@ static const struct flag flag_compare = {"--compare", NULL,
 static const struct {
     const struct flag *flag;
     unsigned bit;
-} choices[] = {{&flag_follow, FABSYNC_FOLLOW},
-               {&flag_delete, FABSYNC_DELETE},
-               {&flag_no_flush, FABSYNC_NO_FLUSH},
-               {&flag_compare, FABSYNC_COMPARE}};
+} choices[] = {{&flag_follow, FABSYNC_FETCH_FOLLOW},
+               {&flag_delete, FABSYNC_FETCH_DELETE},
+               {&flag_no_flush, FABSYNC_FETCH_NO_FLUSH},
+               {&flag_compare, FABSYNC_FETCH_COMPARE}};
 
 static const char *const outcomes[] = {
     [FABSYNC_PROGRESS_SAVED] = "saved",     [FABSYNC_PROGRESS_UNCHANGED] = "unchanged",
@@ -115,7 +115,7 @@ static void note_file(struct pull *pull, const fabsync_progress *progress)
     cJSON *file = report_add_file(pull->job->reporting.report, progress->name, progress->cause);
     json_add_count(file, "size", progress->size);
     /* A follower goes on after a failure, and ends well. */
-    if (progress->cause != NULL && (!has_failed || (pull->job->flags & FABSYNC_FOLLOW) != 0))
+    if (progress->cause != NULL && (!has_failed || (pull->job->flags & FABSYNC_FETCH_FOLLOW) != 0))
         set_outcome(file, OUTCOME_WARN);
 }
 
@@ -162,7 +162,7 @@ static enum status fetch(struct reader_job *job)
     struct pull pull = {job, job->arguments->operands[1]};
     int result = fabsync_fetch(job->remote, &job->filter, pull.destination, job->flags,
                                job->patience_ms, on_progress, &pull);
-    bool follows = (job->flags & FABSYNC_FOLLOW) != 0;
+    bool follows = (job->flags & FABSYNC_FETCH_FOLLOW) != 0;
     bool has_results = pull.lately.files[FABSYNC_PROGRESS_SAVED] > 0 ||
                        pull.lately.files[FABSYNC_PROGRESS_UNCHANGED] > 0;
     close_tally(&pull, !follows && (result == 0 || has_results));

@@ -98,8 +98,8 @@ enum status run_reader(const struct arguments *arguments, const char *kind,
         .arguments = arguments,
         .filter = {sizeof job.filter, .from = flag_value(arguments, &flag_from),
                    .to = flag_value(arguments, &flag_to)},
-        .flags = (has_flag(arguments, &flag_skip_busy) ? FABSYNC_SKIP_BUSY : 0U) |
-                 (has_flag(arguments, &flag_lease) ? FABSYNC_LEASE : 0U),
+        .flags = (has_flag(arguments, &flag_skip_busy) ? FABSYNC_OPEN_SKIP_BUSY : 0U) |
+                 (has_flag(arguments, &flag_lease) ? FABSYNC_OPEN_LEASE : 0U),
         .patience_ms = has_flag(arguments, &flag_timeout) ? arguments->options.peer_timeout_ms : -1,
     };
     enum status status = reporting_begin(&job.reporting, arguments, kind);

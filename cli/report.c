@@ -30,8 +30,14 @@ static enum status validate(const struct arguments *arguments)
         } else if (report_validate(tree, &error) != 0) {
             complain("%s: %s", input_name(path), error.text);
             worst = MAX(worst, STATUS_FAILED);
-        } else {
+        } else if (report_validate_strictly(tree, &error) == 0) {
             say("%s is a valid %s report", input_name(path), json_text(tree, "kind", ""));
+        } else if (has_flag(arguments, &flag_strict)) {
+            complain("%s: %s", input_name(path), error.text);
+            worst = MAX(worst, STATUS_FAILED);
+        } else {
+            say("%s is a valid %s report, but %s", input_name(path), json_text(tree, "kind", ""),
+                error.text);
         }
         cJSON_Delete(tree);
     }
@@ -191,6 +197,7 @@ static const struct command validate_command = {
     .operands = "FILE...",
     .summary = "Check reports against the schema",
     .example = "fabsync report validate run.json",
+    .flags = FLAGS(&flag_strict),
     .fewest_operands = 1,
     .most_operands = INT_MAX,
     .run = validate,

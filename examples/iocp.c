@@ -59,8 +59,8 @@ int main(int argc, char **argv)
         feeds[i].source = argv[i + 1];
         result = fabsync_subscribe(feeds[i].source, NULL, &feeds[i].replica);
         if (result == 0)
-            result =
-                fabsync_events_port(fabsync_replica_events(feeds[i].replica), port, (uintptr_t)i);
+            result = fabsync_events_set_port(fabsync_replica_events(feeds[i].replica), port,
+                                             (uintptr_t)i);
     }
 
     DWORD bytes;

@@ -30,7 +30,8 @@ static int process(fabsync_remote *remote, const char *name, unsigned char *bloc
     /* The recorder locks a file while it writes. The lease keeps a cleaning job away. */
     fabsync_file *file;
     unsigned long long sum = 0;
-    int result = fabsync_open(remote, name, FABSYNC_SKIP_BUSY | FABSYNC_LEASE, TIMEOUT_MS, &file);
+    int result =
+        fabsync_open(remote, name, FABSYNC_OPEN_SKIP_BUSY | FABSYNC_OPEN_LEASE, TIMEOUT_MS, &file);
     if (result == 0)
         result = add_up(file, block, &sum);
     fabsync_file_close(file);

@@ -10,7 +10,7 @@ libinternal_la_LIBADD = $(XXHASH_LIBS) $(LZ4_LIBS) $(OPENSSL_LIBS) $(HWLOC_LIBS)
 libinternal_la_SOURCES = \
 	lib/base/address.c lib/base/address.h lib/base/basics.h lib/base/block_set.c \
 	lib/base/block_set.h lib/base/bytes.h lib/base/error.c lib/base/error.h \
-	lib/base/stream_copy.c lib/base/stream_copy.h lib/base/text.c lib/base/text.h \
+	lib/base/sized.h lib/base/stream_copy.c lib/base/stream_copy.h lib/base/text.c lib/base/text.h \
 	lib/core/change_log.c lib/core/change_log.h lib/core/debt.c lib/core/debt.h \
 	lib/core/greeting.c lib/core/greeting.h lib/core/image.c lib/core/image.h \
 	lib/core/journal.c lib/core/journal.h lib/core/memory_source.h lib/core/output.c \

@@ -85,6 +85,8 @@ void set_outcome(cJSON *part, enum outcome outcome);
 
 /* Checks a tree against the schema. An error gives the cause and the place. */
 int report_validate(const cJSON *report, struct error *error);
+/* Also refuses the fields that the schema lacks, which a later release may write. */
+int report_validate_strictly(const cJSON *report, struct error *error);
 /* Parses a saved report, and validates it. */
 int report_parse(const void *bytes, size_t size, cJSON **report, struct error *error);
 

@@ -14,6 +14,7 @@
 struct validator {
     const cJSON *definitions;
     char place[200]; /* of the value in hand, such as results[2].name */
+    bool refuses_unknown;
     struct error *error;
 };
 
@@ -142,9 +143,14 @@ static bool check_items(struct validator *validator, struct rule rule, const cJS
 
 static bool check_properties(struct validator *validator, struct rule rule, const cJSON *value)
 {
-    JSON_EACH (member, value)
-        if (!child_conforms(validator, json_get(rule.argument, member->string), member, 0))
+    bool is_closed =
+        validator->refuses_unknown && json_get(rule.schema, "additionalProperties") == NULL;
+    const cJSON nothing = {.type = cJSON_False};
+    JSON_EACH (member, value) {
+        const cJSON *schema = json_get(rule.argument, member->string);
+        if (!child_conforms(validator, schema == NULL && is_closed ? &nothing : schema, member, 0))
             return false;
+    }
     return true;
 }
 
@@ -205,7 +211,7 @@ static bool conforms(struct validator *validator, const cJSON *schema, const cJS
     return true;
 }
 
-int report_validate(const cJSON *report, struct error *error)
+static int validate(const cJSON *report, bool refuses_unknown, struct error *error)
 {
     if (json_get(report, "schema_version") == NULL)
         return FAIL(error, FABSYNC_EINVAL,
@@ -217,10 +223,22 @@ int report_validate(const cJSON *report, struct error *error)
     cJSON *schema = cJSON_Parse(embedded_report_schema_json);
     if (schema == NULL)
         return FAIL_NO_MEMORY(error);
-    struct validator validator = {.definitions = json_get(schema, "$defs"), .error = error};
+    struct validator validator = {.definitions = json_get(schema, "$defs"),
+                                  .refuses_unknown = refuses_unknown,
+                                  .error = error};
     bool is_good = conforms(&validator, schema, report);
     cJSON_Delete(schema);
     return is_good ? 0 : FABSYNC_EINVAL;
+}
+
+int report_validate(const cJSON *report, struct error *error)
+{
+    return validate(report, false, error);
+}
+
+int report_validate_strictly(const cJSON *report, struct error *error)
+{
+    return validate(report, true, error);
 }
 
 int report_parse(const void *bytes, size_t size, cJSON **report, struct error *error)

@@ -184,7 +184,7 @@ static void add_host(const struct pair *pair, enum side side, cJSON *report)
     struct error error;
     JSON_EACH (field, cJSON_IsObject(host) ? host : NULL) {
         json_add_copy(json_add_object(scratch, side_key(side)), field->string, field);
-        if (report_validate(scratch, &error) == 0)
+        if (report_validate_strictly(scratch, &error) == 0)
             json_add_copy(json_get(report, side_key(side)), field->string, field);
     }
     cJSON_Delete(scratch);

@@ -1,21 +1,14 @@
 /* A checked copy of the caller's fabsync_filter. */
 #include "files/filter.h"
 
-#define FILTER_SIZE_LIMIT 4096
+#include "base/sized.h"
 
 int fs_filter_make(const fabsync_filter *given, struct filter *filter, struct error *error)
 {
     *filter = (struct filter){FABSYNC_FILTER_INIT};
-    size_t size = given != NULL ? given->struct_size : 0;
-    if (given != NULL && (size < sizeof size || size > FILTER_SIZE_LIMIT))
-        return FAIL(error, FABSYNC_EINVAL,
-                    "the filter's struct_size is wrong; start it as FABSYNC_FILTER_INIT");
-    for (size_t i = sizeof *given; i < size; i++)
-        if (((const uint8_t *)given)[i] != 0)
-            return FAIL(error, FABSYNC_EINVAL,
-                        "the filter has a bound that this libfabsync does not know; upgrade it");
-    if (given != NULL)
-        memcpy(&filter->given, given, MIN(size, sizeof *given));
+    int result = sized_take(&filter->given, sizeof *given, given, "FABSYNC_FILTER_INIT", error);
+    if (result != 0)
+        return result;
     if (filter->given.pattern == NULL)
         filter->given.pattern = "";
     return fs_pattern_make(filter->given.pattern, &filter->pattern, error);

@@ -3,12 +3,20 @@
  * A call that returns int gives 0 or a negative FABSYNC_E... code. A timeout_ms of -1 waits
  * without end and 0 does not wait. Calls are safe from any thread, with one writer per dataset
  * at a time; a close or unpublish must not race other calls on its handle. Handles do not
- * survive fork(). Structs only ever grow at their end. */
+ * survive fork(). Points in time are nanoseconds since 1970.
+ *
+ * A later library may give codes, states, events and flags that are not here. It may add fields at
+ * the end of any struct but fabsync_range and fabsync_extent, which are used in arrays. */
 #ifndef FABSYNC_H
 #define FABSYNC_H
 
 #include <stddef.h>
 #include <stdint.h>
+
+/* This header's version, for #if. fabsync_version() gives the library's. */
+#define FABSYNC_VERSION_MAJOR 0
+#define FABSYNC_VERSION_MINOR 1
+#define FABSYNC_VERSION_PATCH 0
 
 #ifdef __cplusplus
 extern "C" {
@@ -17,14 +25,14 @@ extern "C" {
 /* ---- Errors ---- */
 
 enum {
-    FABSYNC_EINVAL = -1,       /* an argument or option is wrong */
+    FABSYNC_EINVAL = -1,       /* an argument, an option or a key file is wrong */
     FABSYNC_ENOMEM = -2,       /* out of memory, or of memory that may be locked */
     FABSYNC_ETIMEDOUT = -3,    /* the caller's time ran out */
     FABSYNC_ECLOSED = -4,      /* the handle was stopped */
     FABSYNC_EHELD = -5,        /* a held view keeps the next version out */
     FABSYNC_EEXIST = -6,       /* the name is published already */
     FABSYNC_ENOENT = -7,       /* the server has no dataset or file of that name */
-    FABSYNC_ERANGE = -8,       /* the range lies outside the dataset */
+    FABSYNC_ERANGE = -8,       /* the range lies outside the dataset or file */
     FABSYNC_ETOOBIG = -9,      /* the dataset or an update exceeds a limit or the memory */
     FABSYNC_EADDRESS = -10,    /* the host is unknown, or not this machine */
     FABSYNC_EADDRINUSE = -11,  /* the port is taken */
@@ -35,7 +43,7 @@ enum {
     FABSYNC_EINSECURE = -16,   /* listening beyond loopback needs a key or FABSYNC_INSECURE */
     FABSYNC_ENOTSUP = -17,     /* this library or system does not have that feature */
     FABSYNC_ESYSTEM = -18,     /* the operating system refused a resource */
-    FABSYNC_EKEY = -19,        /* a key is unreadable, or the two ends have none in common */
+    FABSYNC_EKEY = -19,        /* the two ends have no key in common */
     FABSYNC_EBUSY = -20,       /* a file is being written, or a state folder is in use */
     FABSYNC_EIO = -21,         /* a file cannot be read or written */
     FABSYNC_ECHANGED = -22     /* the file or dataset changed while it was read */
@@ -60,7 +68,7 @@ enum {
  * quickly and call nothing of fabsync. */
 typedef void fabsync_log_fn(void *context, int level, const char *message);
 
-/* Zero means the default. Options are copied, strings too. */
+/* Zero means the default. Options are copied, strings too. Those for the other side are ignored. */
 typedef struct fabsync_options {
     size_t struct_size;   /* set by FABSYNC_OPTIONS_INIT */
     const char *provider; /* "auto" (default), "verbs", "netdir", "tcp", "sockets" */
@@ -71,8 +79,7 @@ typedef struct fabsync_options {
     uint64_t max_size;
     /* Server: memory a dataset may use for bytes that replicas still need: 256 MiB. */
     uint64_t budget;
-    /* Server: how long will_write may wait for replicas in one version: 5000. With -1 it never
-     * waits, and a writer that outruns the link can keep replicas from catching up. */
+    /* Server: how long will_write may wait for replicas in one version: 5000. */
     int32_t max_write_wait_ms;
     /* A peer that is silent for this long is lost: 4000, and at least 100. */
     int32_t peer_timeout_ms;
@@ -108,7 +115,10 @@ enum {
     /* Replica: keep two copies, so that readers never wait and a held view delays nothing. */
     FABSYNC_SECOND_COPY = 32,
     /* Spend a core on polling, for the lowest latency. */
-    FABSYNC_SPIN = 64
+    FABSYNC_SPIN = 64,
+    /* Server: will_write never waits. A writer that outruns the link can then keep replicas from
+     * catching up. */
+    FABSYNC_NO_WRITE_WAIT = 128
 };
 
 /* clang-format off */
@@ -223,7 +233,7 @@ typedef struct fabsync_filter {
     const char *pattern; /* *, ? and [...] within a segment, ** across them; or a folder's name */
     const char *from;    /* the first name, in the order of bytes */
     const char *to;      /* the last one; names that begin with it are taken too */
-    int64_t since_ns;    /* modified then or later, in nanoseconds since 1970 */
+    int64_t since_ns;    /* modified then or later */
     int64_t until_ns;    /* modified before then */
 } fabsync_filter;
 
@@ -236,9 +246,9 @@ typedef struct fabsync_entry {
     const char *name;
     const char *error; /* why the server cannot offer this file or folder, or NULL */
     uint64_t size;
-    int64_t modified_ns; /* since 1970 */
-    uint64_t version;    /* differs after a change; a dataset's is its number */
-    uint32_t flags;      /* FABSYNC_ENTRY_... */
+    int64_t modified_ns;
+    uint64_t version; /* differs after a change; a dataset's is its number */
+    uint32_t flags;   /* FABSYNC_ENTRY_... */
 } fabsync_entry;
 
 enum {
@@ -260,19 +270,12 @@ void fabsync_listing_free(const fabsync_listing *listing);
 /* A file or a dataset as it was when it was opened. It ends with its connection. */
 typedef struct fabsync_file fabsync_file;
 
+/* For fabsync_open() and fabsync_fetch(). No value is an option's too, so a mix-up is refused. */
 enum {
     /* Do not wait for a writer's lock. Opening gives FABSYNC_EBUSY, and fetching goes on. */
-    FABSYNC_SKIP_BUSY = 1,
+    FABSYNC_OPEN_SKIP_BUSY = 0x10000,
     /* Hold a shared lock on the server's file while it is open, or being fetched. */
-    FABSYNC_LEASE = 2,
-    /* The rest are for fabsync_fetch(). Go on copying changes, until the remote is stopped. */
-    FABSYNC_FOLLOW = 4,
-    /* Remove the files that the filter takes and the server does not have. */
-    FABSYNC_DELETE = 8,
-    /* Do not wait for the disk, so that a power loss may leave a file damaged. */
-    FABSYNC_NO_FLUSH = 16,
-    /* Compare all bytes, even where size and time agree or a file seems only to have grown. */
-    FABSYNC_COMPARE = 32
+    FABSYNC_OPEN_LEASE = 0x20000
 };
 
 int fabsync_open(fabsync_remote *remote, const char *name, unsigned flags, int timeout_ms,
@@ -294,6 +297,17 @@ typedef struct fabsync_extent {
 /* As fabsync_read() for each, but in flight together. It ends at the first failure. */
 int fabsync_read_many(const fabsync_extent *extents, size_t count, int timeout_ms);
 void fabsync_file_close(fabsync_file *file);
+
+enum {
+    /* Go on copying changes, until the remote is stopped. */
+    FABSYNC_FETCH_FOLLOW = 0x40000,
+    /* Remove the files that the filter takes and the server does not have. */
+    FABSYNC_FETCH_DELETE = 0x80000,
+    /* Do not wait for the disk, so that a power loss may leave a file damaged. */
+    FABSYNC_FETCH_NO_FLUSH = 0x100000,
+    /* Compare all bytes, even where size and time agree or a file seems only to have grown. */
+    FABSYNC_FETCH_COMPARE = 0x200000
+};
 
 enum {
     FABSYNC_PROGRESS_MOVING = 1, /* only the counts have changed */
@@ -339,36 +353,40 @@ enum {
     FABSYNC_STATE_STOPPED = 5
 };
 
+enum {
+    FABSYNC_STATUS_TOO_SLOW = 1,   /* the link does not keep up with the writes */
+    FABSYNC_STATUS_UNCONFIRMED = 2 /* views would be FABSYNC_VIEW_UNCONFIRMED */
+};
+
 /* One replica, as seen from either end; or a dataset, with the sum of its replicas' bytes and
  * the worst of their lags. Start it as FABSYNC_STATUS_INIT. */
 typedef struct fabsync_status {
     size_t struct_size;
-    int32_t state;       /* FABSYNC_STATE_... */
-    int32_t error;       /* the code that goes with error_text, or 0 */
-    uint32_t replicas;   /* for a dataset: connected readers, one-time ones included */
-    uint32_t too_slow;   /* 1 while the link does not keep up with the writes */
-    int64_t since_ms;    /* when `state` began, in milliseconds since 1970 */
-    uint64_t epoch;      /* 0 until there is a version */
-    uint64_t version;    /* the newest whole version there, or 0 */
-    uint64_t size;       /* of that version */
-    uint64_t lag;        /* versions behind the publisher, as last heard */
-    uint64_t copy_done;  /* bytes moved of the copy or update under way... */
-    uint64_t copy_total; /* ...out of this many; 0 when there is none */
-    uint64_t wire_bytes; /* sent and received so far, without the provider's own headers */
+    int32_t state;          /* FABSYNC_STATE_... */
+    uint32_t flags;         /* FABSYNC_STATUS_... */
+    int32_t error;          /* the code that goes with error_text, or 0 */
+    int32_t save_error;     /* the code that goes with save_error_text, or 0 */
+    int64_t since_ns;       /* when `state` began */
+    uint64_t replicas;      /* for a dataset: connected readers, one-time ones included */
+    uint64_t epoch;         /* 0 until there is a version */
+    uint64_t version;       /* the newest whole version there, or 0 */
+    uint64_t size;          /* of that version */
+    uint64_t saved_version; /* with a state folder: the newest version that is on disk, or 0 */
+    uint64_t lag;           /* versions behind the publisher, as last heard */
+    uint64_t copy_done;     /* bytes moved of the copy or update under way... */
+    uint64_t copy_total;    /* ...out of this many; 0 when there is none */
+    uint64_t wire_bytes;    /* sent and received so far, without the provider's own headers */
     uint64_t bytes_per_second;
     char provider[16];
-    char peer[64];             /* the other end's address; for a dataset, the server's own */
+    char peer[272];            /* the other end's address; for a dataset, the server's own */
     char provider_reason[512]; /* why this provider, and what was wrong with a better one */
     char error_text[512];      /* the last failure; a replica's is cleared once it is live */
-    uint64_t saved_version;    /* with a state folder: the newest version that is on disk, or 0 */
-    uint32_t unconfirmed;      /* 1 while views would be FABSYNC_VIEW_UNCONFIRMED */
-    int32_t save_error;        /* the code that goes with save_error_text, or 0 */
     char save_error_text[512]; /* why the state folder is not being kept up */
 } fabsync_status;
 
 /* clang-format off */
 #define FABSYNC_STATUS_INIT \
-    {sizeof(fabsync_status), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, {0}, {0}, {0}, {0}, 0, 0, 0, {0}}
+    {sizeof(fabsync_status), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, {0}, {0}, {0}, {0}, {0}}
 /* clang-format on */
 
 int fabsync_replica_status(fabsync_replica *replica, fabsync_status *status);
@@ -401,7 +419,7 @@ fabsync_events *fabsync_dataset_events(fabsync_dataset *dataset);
 typedef void fabsync_event_fn(void *context, unsigned events);
 
 /* Sets the callback, once. Events from before this call are delivered too. */
-int fabsync_events_callback(fabsync_events *events, fabsync_event_fn *callback, void *context);
+int fabsync_events_set_callback(fabsync_events *events, fabsync_event_fn *callback, void *context);
 /* A descriptor for poll or epoll that is readable while there are events to take. Do not read
  * or close it. FABSYNC_ENOTSUP on Windows. */
 int fabsync_events_fd(fabsync_events *events, int *fd);
@@ -412,7 +430,7 @@ int fabsync_events_handle(fabsync_events *events, void **handle);
  * OVERLAPPED: one now, and after each fabsync_events_take() one more as soon as there are events.
  * Keep the port open until the replica or dataset is gone, and expect that a packet may still be
  * queued then. FABSYNC_ENOTSUP except on Windows. */
-int fabsync_events_port(fabsync_events *events, void *port, uintptr_t key);
+int fabsync_events_set_port(fabsync_events *events, void *port, uintptr_t key);
 /* Returns the events since the last call, and forgets them. */
 unsigned fabsync_events_take(fabsync_events *events);
 

@@ -1,6 +1,7 @@
 /* What every public call needs: the thread's last error, deadlines, and checked options. */
 #include "runtime/call.h"
 
+#include "base/sized.h"
 #include "base/text.h"
 #include "core/greeting.h"
 
@@ -9,8 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define KNOWN_FLAGS (2 * FABSYNC_SPIN - 1)
-#define OPTIONS_SIZE_LIMIT 4096
+#define KNOWN_FLAGS (2 * FABSYNC_NO_WRITE_WAIT - 1)
 #define DEFAULT_MAX_SIZE ((uint64_t)1 << 40)
 /* Beyond any machine's memory, and far enough from 2^64 that sums of sizes cannot overflow. */
 #define MAX_SIZE_LIMIT ((uint64_t)1 << 56)
@@ -50,23 +50,22 @@ int64_t fs_deadline(int timeout_ms)
     return timeout_ms < 0 ? NEVER : fs_now() + timeout_ms * MILLISECOND;
 }
 
-/* The caller's struct may be of an older or a newer header. */
 static int copy_options(const fabsync_options *given, fabsync_options *options, struct error *error)
 {
     *options = (fabsync_options)FABSYNC_OPTIONS_INIT;
-    if (given == NULL)
-        return 0;
-    if (given->struct_size < sizeof given->struct_size || given->struct_size > OPTIONS_SIZE_LIMIT)
+    int result = sized_take(options, sizeof *options, given, "FABSYNC_OPTIONS_INIT", error);
+    if (result != 0)
+        return result;
+    if ((options->flags & ~(uint32_t)KNOWN_FLAGS) != 0)
         return FAIL(error, FABSYNC_EINVAL,
-                    "the options' struct_size is wrong; start them as FABSYNC_OPTIONS_INIT");
-    memcpy(options, given, MIN(given->struct_size, sizeof *options));
-    bool unknown = (options->flags & ~(uint32_t)KNOWN_FLAGS) != 0;
-    for (size_t i = sizeof *options; i < given->struct_size; i++)
-        unknown |= ((const uint8_t *)given)[i] != 0;
-    if (unknown)
+                    "the options have a flag that libfabsync " PACKAGE_VERSION
+                    " does not know as an option");
+    if (options->peer_timeout_ms != 0 && options->peer_timeout_ms < PEER_TIMEOUT_FLOOR_MS)
+        return FAIL(error, FABSYNC_EINVAL, "peer_timeout_ms must be at least %d",
+                    PEER_TIMEOUT_FLOOR_MS);
+    if (options->max_write_wait_ms < 0)
         return FAIL(error, FABSYNC_EINVAL,
-                    "an option is set that libfabsync " PACKAGE_VERSION " does not know; upgrade "
-                    "it, or leave the option at zero");
+                    "max_write_wait_ms cannot be negative; FABSYNC_NO_WRITE_WAIT forbids waiting");
     return 0;
 }
 
@@ -76,16 +75,15 @@ int fs_settings_make(const fabsync_options *options, struct settings *settings, 
     int result = copy_options(options, &given, error);
     if (result != 0)
         return result;
-    if (given.peer_timeout_ms != 0 && given.peer_timeout_ms < PEER_TIMEOUT_FLOOR_MS)
-        return FAIL(error, FABSYNC_EINVAL, "peer_timeout_ms must be at least %d",
-                    PEER_TIMEOUT_FLOOR_MS);
-    int32_t write_wait_ms = OR_DEFAULT(given.max_write_wait_ms, DEFAULT_WRITE_WAIT_MS);
+    int32_t write_wait_ms = (given.flags & FABSYNC_NO_WRITE_WAIT) != 0
+                                ? 0
+                                : OR_DEFAULT(given.max_write_wait_ms, DEFAULT_WRITE_WAIT_MS);
     *settings = (struct settings){
         .log = given.log,
         .log_context = given.log_context,
         .max_size = MIN(OR_DEFAULT(given.max_size, DEFAULT_MAX_SIZE), MAX_SIZE_LIMIT),
         .budget = OR_DEFAULT(given.budget, DEFAULT_BUDGET),
-        .max_write_wait = MAX(write_wait_ms, 0) * MILLISECOND,
+        .max_write_wait = write_wait_ms * MILLISECOND,
         .peer_timeout = OR_DEFAULT(given.peer_timeout_ms, DEFAULT_PEER_TIMEOUT_MS) * MILLISECOND,
         .max_connections = OR_DEFAULT(given.max_connections, DEFAULT_MAX_CONNECTIONS),
         .flags = given.flags,

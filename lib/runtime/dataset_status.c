@@ -12,7 +12,7 @@ static void add_session(fabsync_status *status, struct session *session)
 {
     const struct meter *meter = &client_of(session)->meter;
     status->lag = MAX(status->lag, session->publisher->version - session->acked_version);
-    status->too_slow |= session->too_slow;
+    status->flags |= session->too_slow ? FABSYNC_STATUS_TOO_SLOW : 0;
     status->wire_bytes += meter->total;
     status->bytes_per_second += meter->rate;
     if (session->state == SESSION_SENDING) {
@@ -25,7 +25,7 @@ static void describe(fabsync_status *status, struct phase phase, const struct pr
                      const char *peer, const fabsync_server *server)
 {
     status->state = phase.state;
-    status->since_ms = phase.since_ms;
+    status->since_ns = phase.since_ns;
     fs_text_copy(status->provider, sizeof status->provider, provider->name);
     fs_text_copy(status->peer, sizeof status->peer, peer);
     fs_text_copy(status->provider_reason, sizeof status->provider_reason, server->listeners.reason);

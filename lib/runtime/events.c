@@ -72,7 +72,7 @@ int fabsync_events_handle(fabsync_events *events, void **handle)
     return result != 0 ? result : fs_wakeup_handle(&events->wakeup, handle, fs_last_error());
 }
 
-int fabsync_events_port(fabsync_events *events, void *port, uintptr_t key)
+int fabsync_events_set_port(fabsync_events *events, void *port, uintptr_t key)
 {
     if (events == NULL || port == NULL)
         return FAIL_NULL_ARGUMENT();
@@ -108,7 +108,7 @@ static void deliver(void *argument)
     fs_unlock(&events->lock);
 }
 
-int fabsync_events_callback(fabsync_events *events, fabsync_event_fn *callback, void *context)
+int fabsync_events_set_callback(fabsync_events *events, fabsync_event_fn *callback, void *context)
 {
     if (events == NULL || callback == NULL)
         return FAIL_NULL_ARGUMENT();

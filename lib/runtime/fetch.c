@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #define FETCH_FLAGS                                                                                \
-    (FABSYNC_SKIP_BUSY | FABSYNC_LEASE | FABSYNC_FOLLOW | FABSYNC_DELETE | FABSYNC_NO_FLUSH |      \
-     FABSYNC_COMPARE)
+    (FABSYNC_OPEN_SKIP_BUSY | FABSYNC_OPEN_LEASE | FABSYNC_FETCH_FOLLOW | FABSYNC_FETCH_DELETE |   \
+     FABSYNC_FETCH_NO_FLUSH | FABSYNC_FETCH_COMPARE)
 /* The system tells nothing of writes through a mapping, another name or another host. So all is
  * listed now and then, for at most a hundredth of the time. */
 #define RESCAN_INTERVAL (10 * SECOND)
@@ -15,7 +15,7 @@
 static int list(struct fetch *fetch, struct list_request *request, struct error *error)
 {
     struct listing listing = {0};
-    request->flags |= fetch_has(fetch, FABSYNC_DELETE) ? ASK_SETTLED : 0;
+    request->flags |= fetch_has(fetch, FABSYNC_FETCH_DELETE) ? ASK_SETTLED : 0;
     int result = fs_remote_list(fetch->remote, request, NEVER, &listing, error);
     if (result == 0 && fs_fetch_plan(fetch, &listing, request->has_only_changes, error) != 0) {
         fetch->fatal = *error;
@@ -141,7 +141,7 @@ int fabsync_fetch(fabsync_remote *remote, const fabsync_filter *filter, const ch
                           .path = destination,
                           .tell = progress,
                           .context = context};
-    bool follows = fetch_has(&fetch, FABSYNC_FOLLOW);
+    bool follows = fetch_has(&fetch, FABSYNC_FETCH_FOLLOW);
     fetch.patience_ends = follows ? NEVER : fs_deadline(patience_ms);
     fs_mutex_init(&fetch.lock);
     fs_mutex_init(&fetch.renaming);

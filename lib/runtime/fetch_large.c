@@ -29,7 +29,7 @@ static int fail_here(const struct copy *copy, struct error *error)
 
 static bool flushes(const struct copy *copy)
 {
-    return !fetch_has(copy->hand->fetch, FABSYNC_NO_FLUSH);
+    return !fetch_has(copy->hand->fetch, FABSYNC_FETCH_NO_FLUSH);
 }
 
 /* From `range` of one file to `offset` of another. */
@@ -194,7 +194,7 @@ static bool may_have_only_grown(const struct copy *copy)
     const struct item *item = copy->task->item;
     const struct entry_stamp *now = &copy->source->stamp;
     const struct facts *old = &copy->task->old;
-    return !fetch_has(copy->hand->fetch, FABSYNC_COMPARE) && copy->old.path != NULL &&
+    return !fetch_has(copy->hand->fetch, FABSYNC_FETCH_COMPARE) && copy->old.path != NULL &&
            (now->flags & FABSYNC_ENTRY_DATASET) == 0 && item->saved.version != 0 &&
            item->saved.identity == now->identity && old->size >= APPEND_THRESHOLD &&
            old->size < now->size && old->size / 2 < item->compared_size && old->links == 1 &&
@@ -245,8 +245,9 @@ static int run(struct copy *copy, struct error *error)
     const struct task *task = copy->task;
     fabsync_remote *remote = hand->fetch->remote;
     int64_t began = fs_now();
-    int result = fs_remote_open(remote, task->item->name, fetch_has(hand->fetch, FABSYNC_LEASE),
-                                NEVER, &copy->source, error);
+    int result =
+        fs_remote_open(remote, task->item->name, fetch_has(hand->fetch, FABSYNC_OPEN_LEASE), NEVER,
+                       &copy->source, error);
     hand->network_ns += fs_now() - began;
     if (result == 0 && copy->source->stamp.size > remote->settings.max_size)
         return FAIL(error, FABSYNC_ETOOBIG,

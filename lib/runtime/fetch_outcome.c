@@ -64,7 +64,7 @@ void fs_hand_count(struct hand *hand, struct task *task, uint64_t bytes)
 static int judge(const struct fetch *fetch, struct item *item, int result)
 {
     int64_t now = fs_now();
-    bool follows = fetch_has(fetch, FABSYNC_FOLLOW);
+    bool follows = fetch_has(fetch, FABSYNC_FETCH_FOLLOW);
     item->changes = result == FABSYNC_ECHANGED ? (uint8_t)MIN(item->changes + 1, CHANGE_LIMIT) : 0;
     item->due_at = NEVER;
     if (result > 0) {
@@ -75,7 +75,7 @@ static int judge(const struct fetch *fetch, struct item *item, int result)
     }
     if (result == FABSYNC_ENOENT && (follows || fetch->count > 1))
         return FABSYNC_PROGRESS_SKIPPED;
-    bool skips = result == FABSYNC_EBUSY && fetch_has(fetch, FABSYNC_SKIP_BUSY);
+    bool skips = result == FABSYNC_EBUSY && fetch_has(fetch, FABSYNC_OPEN_SKIP_BUSY);
     bool waits = result == FABSYNC_EBUSY && !skips && now < fetch->patience_ends;
     if (waits || (skips && follows))
         item->due_at = now + RETRY_INTERVAL;
@@ -94,7 +94,7 @@ void fs_hand_remember(const struct hand *hand, const struct task *task,
     struct error ignored;
     item->saved = *stamp;
     item->compared_size = is_compared ? stamp->size : item->compared_size;
-    if (fetch_has(hand->fetch, FABSYNC_FOLLOW) &&
+    if (fetch_has(hand->fetch, FABSYNC_FETCH_FOLLOW) &&
         fs_folder_look(&hand->folder, task->leaf, &facts, &ignored) == 0)
         item->local_version = fs_stamp_of(&facts).version;
 }

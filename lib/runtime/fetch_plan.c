@@ -90,7 +90,7 @@ static int list_here(struct fetch *fetch, struct listing *here, struct error *er
 
 static bool deletes_in_folder(const struct fetch *fetch)
 {
-    return fetch_has(fetch, FABSYNC_DELETE) && fetch->destination.path != NULL &&
+    return fetch_has(fetch, FABSYNC_FETCH_DELETE) && fetch->destination.path != NULL &&
            fetch->destination.leaf == NULL;
 }
 
@@ -175,7 +175,7 @@ static void forget(struct fetch *fetch, struct item *item, bool is_gone)
 {
     struct error ignored;
     const char *local = fs_destination_name(&fetch->destination, item->name, &ignored);
-    if (is_gone && local != NULL && fetch_has(fetch, FABSYNC_DELETE))
+    if (is_gone && local != NULL && fetch_has(fetch, FABSYNC_FETCH_DELETE))
         remove_here(fetch, item->name, local, false);
     free(item);
 }

@@ -46,7 +46,7 @@ static int enter_folder(struct hand *hand, const char *name, size_t length, stru
 {
     const struct fetch *fetch = hand->fetch;
     if (fs_destination_enter(&fetch->destination, name, length, true,
-                             !fetch_has(fetch, FABSYNC_NO_FLUSH), folder, error) == 0)
+                             !fetch_has(fetch, FABSYNC_FETCH_NO_FLUSH), folder, error) == 0)
         return 0;
     return FAIL(error, FABSYNC_EIO, "cannot write %.200s: %s", name, error->text);
 }
@@ -57,7 +57,7 @@ static bool is_here(const struct fetch *fetch, const struct task *task)
     if (!task->has_old)
         return false;
     if (item->saved.version == 0)
-        return fs_seems_same(&task->old, &item->listed) && !fetch_has(fetch, FABSYNC_COMPARE);
+        return fs_seems_same(&task->old, &item->listed) && !fetch_has(fetch, FABSYNC_FETCH_COMPARE);
     return is_same_version(&item->saved, &item->listed) &&
            item->compared_size == item->saved.size &&
            item->local_version == fs_stamp_of(&task->old).version;
@@ -136,7 +136,7 @@ static void do_run(struct hand *hand, struct task *tasks, size_t count)
     }
     if (small > 0)
         fs_fetch_small(hand, tasks, small);
-    if (hand->has_new_names && !fetch_has(fetch, FABSYNC_NO_FLUSH) &&
+    if (hand->has_new_names && !fetch_has(fetch, FABSYNC_FETCH_NO_FLUSH) &&
         fs_folder_flush_names(&hand->folder, &error) != 0)
         fs_fetch_tell(fetch, FABSYNC_PROGRESS_FAILED, hand->folder.shown, 0, &error);
     hand->has_new_names = false;

@@ -110,7 +110,7 @@ void fs_fetch_small(struct hand *hand, struct task *tasks, size_t count)
     }
     if (result != 0)
         return;
-    if (!fetch_has(hand->fetch, FABSYNC_NO_FLUSH))
+    if (!fetch_has(hand->fetch, FABSYNC_FETCH_NO_FLUSH))
         flush(&batch);
     for (size_t i = 0; i < count; i++)
         if (batch.partials[i].file.path != NULL)

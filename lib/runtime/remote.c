@@ -288,7 +288,7 @@ int fabsync_remote_status(fabsync_remote *remote, fabsync_status *status)
     fabsync_status own = FABSYNC_STATUS_INIT;
     fs_lock(&remote->lock);
     own.state = atomic_load(&remote->stopped) ? FABSYNC_STATE_STOPPED : remote->phase.state;
-    own.since_ms = remote->phase.since_ms;
+    own.since_ns = remote->phase.since_ns;
     own.wire_bytes = remote->meter.total;
     own.bytes_per_second = remote->meter.rate;
     fs_status_set_error(&own, &remote->error);

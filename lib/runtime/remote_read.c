@@ -38,16 +38,18 @@ int fabsync_open(fabsync_remote *remote, const char *name, unsigned flags, int t
     if (remote == NULL || name == NULL || file == NULL)
         return FAIL_NULL_ARGUMENT();
     *file = NULL;
-    if ((flags & ~(unsigned)(FABSYNC_SKIP_BUSY | FABSYNC_LEASE)) != 0)
-        return FAIL_CALL(FABSYNC_EINVAL, "opening takes FABSYNC_SKIP_BUSY and FABSYNC_LEASE alone");
+    if ((flags & ~(unsigned)(FABSYNC_OPEN_SKIP_BUSY | FABSYNC_OPEN_LEASE)) != 0)
+        return FAIL_CALL(FABSYNC_EINVAL,
+                         "opening takes FABSYNC_OPEN_SKIP_BUSY and FABSYNC_OPEN_LEASE alone");
     int64_t deadline = fs_deadline(timeout_ms);
     struct error error;
     struct error busy = {0};
     int result = fs_name_check(name, strlen(name), &error);
     while (result == 0 && *file == NULL) {
-        result = fs_remote_open(remote, name, (flags & FABSYNC_LEASE) != 0, deadline, file, &error);
+        result =
+            fs_remote_open(remote, name, (flags & FABSYNC_OPEN_LEASE) != 0, deadline, file, &error);
         if (result == FABSYNC_ECHANGED ||
-            (result == FABSYNC_EBUSY && !(flags & FABSYNC_SKIP_BUSY))) {
+            (result == FABSYNC_EBUSY && !(flags & FABSYNC_OPEN_SKIP_BUSY))) {
             busy = error;
             result = fs_remote_pause(remote, MIN(fs_now() + RETRY_INTERVAL, deadline), &error);
         }

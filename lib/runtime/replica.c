@@ -144,7 +144,7 @@ static void describe_link(const fabsync_replica *replica, fabsync_status *status
     status->lag = subscription->latest - MIN(subscription->latest, version);
     if (!replica_is_connected(replica))
         return;
-    status->too_slow = subscription->too_slow;
+    status->flags |= subscription->too_slow ? FABSYNC_STATUS_TOO_SLOW : 0;
     if (subscription->state == SUBSCRIPTION_RECEIVING) {
         status->copy_total = subscription->expected;
         status->copy_done = MIN(subscription->received, subscription->expected);
@@ -158,7 +158,7 @@ int fabsync_replica_status(fabsync_replica *replica, fabsync_status *status)
     fabsync_status own = FABSYNC_STATUS_INIT;
     fs_lock(&replica->lock);
     own.state = replica->phase.state;
-    own.since_ms = replica->phase.since_ms;
+    own.since_ns = replica->phase.since_ns;
     own.epoch = replica->store.newest.epoch;
     own.version = replica->store.newest.version;
     own.size = replica->store.newest.size;

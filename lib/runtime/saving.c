@@ -213,7 +213,7 @@ void fs_saving_describe(const fabsync_replica *replica, fabsync_status *status)
     bool is_comparable =
         saving->saved.epoch == newest->epoch && saving->saved.version <= newest->version;
     status->saved_version = is_comparable ? saving->saved.version : 0;
-    status->unconfirmed = newest->unconfirmed;
+    status->flags |= newest->unconfirmed ? FABSYNC_STATUS_UNCONFIRMED : 0;
     status->save_error = saving->error.code;
     fs_text_copy(status->save_error_text, sizeof status->save_error_text, saving->error.text);
 }

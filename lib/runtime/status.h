@@ -16,7 +16,7 @@ struct meter {
 /* A FABSYNC_STATE_... and when it began. */
 struct phase {
     int32_t state;
-    int64_t since_ms;
+    int64_t since_ns;
 };
 
 void fs_meter_set(struct meter *meter, uint64_t total, int64_t now);

@@ -39,6 +39,8 @@ struct outcome_of_run finish_bench(struct process *process)
     struct error error;
     cr_assert(length == 0 || report_parse(json, length, &outcome.report, &error) == 0, "%s",
               error.text);
+    cr_assert(length == 0 || report_validate_strictly(outcome.report, &error) == 0, "%s",
+              error.text);
     free(json);
     return outcome;
 }

@@ -20,7 +20,7 @@ class Constructed(Case):
         saved = self.folder / "saved.json"
         saved.write_text(json.dumps({"schema_version": 1, "kind": "diag", "status": "pass",
                                      "results": [], "checks": [], "facts": self.facts}))
-        return Diagnosis("--from", saved, *words)
+        return Diagnosis("--facts", saved, *words)
 
     def lose_verbs(self):
         self.facts["providers"][0]["offers"] = []

@@ -48,11 +48,11 @@ class Host(Case):
         saved = self.folder / "saved.json"
         saved.write_text(json.dumps(here.report))
         check_schema(here.report)
-        there = Diagnosis("--from", saved, FI_PROVIDER="nothing")
+        there = Diagnosis("--facts", saved, FI_PROVIDER="nothing")
         for part in ("checks", "verdict", "local", "facts"):
             self.assertEqual(there.report[part], here.report[part])
         for asking in (["--require-rdma"], ["--provider", "verbs"]):
-            Diagnosis("--from", saved, *asking).fails("adapter").folds("provider-verbs")
+            Diagnosis("--facts", saved, *asking).fails("adapter").folds("provider-verbs")
 
     def test_ordinary_user_with_little_locked_memory_gets_no_alarm_without_rdma(self):
         if os.geteuid() != 0:
@@ -158,9 +158,9 @@ class Host(Case):
                               (["--path", self.folder / "none"], "cannot read the folder"),
                               (["--path", other], "cannot read the folder"),
                               (["host:port"], "port"),
-                              (["--from", other, "--path", "."], "when saving"),
-                              (["--from", other], "no facts"),
-                              (["--from", self.folder / "none"], "No such file")):
+                              (["--facts", other, "--path", "."], "when saving"),
+                              (["--facts", other], "no facts"),
+                              (["--facts", self.folder / "none"], "No such file")):
             found = Diagnosis(*words)
             self.assertEqual((found.status, found.report["status"]), (2, "fail"), words)
             self.assertIn(phrase, found.text)
@@ -170,7 +170,7 @@ class Host(Case):
         self.assertGreater(len(samples), 1)
         for sample in samples:
             there = json.loads(sample.read_text())["checks"]
-            here = Diagnosis("--from", sample).checks
+            here = Diagnosis("--facts", sample).checks
             for check in there:
                 for key in ("status", "caused_by"):
                     self.assertEqual(here[check["id"]].get(key), check.get(key), (sample, check))

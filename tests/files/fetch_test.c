@@ -82,7 +82,7 @@ Test(fetch, tree_arrives_with_times_and_modes_and_is_then_left_alone)
     cr_assert_eq(events[FABSYNC_PROGRESS_SAVED], 0);
     MUST("chmod a-x in/run");
     disk.flushes = 0;
-    ASSERT_OK(fetch(NULL, FABSYNC_NO_FLUSH));
+    ASSERT_OK(fetch(NULL, FABSYNC_FETCH_NO_FLUSH));
     MUST("test ! -x out/run");
     cr_assert_eq(disk.flushes, 0);
 }
@@ -109,7 +109,7 @@ Test(fetch, only_differences_travel)
     MUST("test $(stat -c %%Y out/a) = 5");
     cr_assert_eq(disk.written, 0);
     MUST("printf xyz | dd of=out/a conv=notrunc && touch -d @5 out/a");
-    ASSERT_OK(fetch(NULL, FABSYNC_COMPARE));
+    ASSERT_OK(fetch(NULL, FABSYNC_FETCH_COMPARE));
     cr_assert(is_mirrored());
 }
 
@@ -188,7 +188,7 @@ Test(fetch, nothing_is_written_outside_the_destination)
          "ln -s ../elsewhere/x out/a && ln elsewhere/x out/b && echo new | tee in/a in/b");
     ASSERT_FAILS(fetch(NULL, 0), FABSYNC_EIO, "5 files failed");
     MUST("cmp in/a out/a && cmp in/b out/b");
-    cr_assert_eq(fetch(NULL, FABSYNC_DELETE), FABSYNC_EIO);
+    cr_assert_eq(fetch(NULL, FABSYNC_FETCH_DELETE), FABSYNC_EIO);
     MUST("test \"$(ls -A elsewhere)\" = x && grep -qx kept elsewhere/x");
 }
 
@@ -196,15 +196,15 @@ Test(fetch, deletes_only_when_asked_and_only_what_matches)
 {
     MUST("mkdir -p out/d/e in/swap && touch in/a.dat in/swap/x out/b.dat out/d/e/c.dat out/note");
     ASSERT_OK(fetch("**.dat", 0));
-    ASSERT_FAILS(fetch("b*", FABSYNC_DELETE), FABSYNC_ENOENT, "no file");
+    ASSERT_FAILS(fetch("b*", FABSYNC_FETCH_DELETE), FABSYNC_ENOENT, "no file");
     MUST("test -e out/b.dat");
-    ASSERT_OK(fetch("**.dat", FABSYNC_DELETE));
+    ASSERT_OK(fetch("**.dat", FABSYNC_FETCH_DELETE));
     MUST("test \"$(ls -Am out)\" = 'a.dat, note'");
     MUST("touch out/swap out/.fabsync-0123456789abcdef.part");
-    ASSERT_OK(fetch(NULL, FABSYNC_DELETE));
+    ASSERT_OK(fetch(NULL, FABSYNC_FETCH_DELETE));
     cr_assert(is_mirrored(), "%s", said);
     MUST("mv in away");
-    ASSERT_FAILS(fetch(NULL, FABSYNC_DELETE), FABSYNC_EIO, "no longer there");
+    ASSERT_FAILS(fetch(NULL, FABSYNC_FETCH_DELETE), FABSYNC_EIO, "no longer there");
     MUST("diff -r away out");
 }
 
@@ -212,7 +212,7 @@ Test(fetch, locked_file_is_skipped_or_waited_for)
 {
     MUST("echo half >in/a && echo b >in/b");
     int writer = lock_file("in/a");
-    ASSERT_OK(fetch(NULL, FABSYNC_SKIP_BUSY));
+    ASSERT_OK(fetch(NULL, FABSYNC_OPEN_SKIP_BUSY));
     cr_assert_eq(events[FABSYNC_PROGRESS_SKIPPED], 1);
     ASSERT_FAILS(fabsync_fetch(remote, NULL, "out", 0, 0, NULL, NULL), FABSYNC_EBUSY, "locked");
     fetch_in_background(0);
@@ -236,7 +236,7 @@ Test(fetch, follower_notices_every_kind_of_change)
         "rm in/f/c",
         "rm -r in/f && echo file >in/f",
     };
-    fetch_in_background(FABSYNC_FOLLOW | FABSYNC_DELETE | FABSYNC_NO_FLUSH);
+    fetch_in_background(FABSYNC_FETCH_FOLLOW | FABSYNC_FETCH_DELETE | FABSYNC_FETCH_NO_FLUSH);
     for (size_t i = 0; i < COUNT_OF(changes); i++) {
         MUST("%s", changes[i]);
         WAIT_UNTIL(is_mirrored());
@@ -282,7 +282,7 @@ Test(fetch, notices_name_a_file_or_say_that_they_were_lost)
 Test(fetch, growing_file_costs_its_new_bytes_and_is_compared_once_it_rests)
 {
     make_file("in/a", DATA_SIZE);
-    fetch_in_background(FABSYNC_FOLLOW);
+    fetch_in_background(FABSYNC_FETCH_FOLLOW);
     WAIT_UNTIL(events[FABSYNC_PROGRESS_SAVED] == 1);
     /* On a machine that stalls for seconds the comparison comes first, and then this goes again. */
     for (int tries = 0; tries == 0 || disk.read_by_server + disk.read_here >= MIB; tries++) {

@@ -177,7 +177,8 @@ Test(reads, lock_of_either_kind_makes_a_file_busy)
     int b = open("in/b", O_RDWR | O_CLOEXEC);
     cr_assert_eq(fcntl(b, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}), 0);
     ASSERT_LISTS("a* b* c ", 0);
-    ASSERT_FAILS(fabsync_open(remote, "b", FABSYNC_SKIP_BUSY, -1, &file), FABSYNC_EBUSY, "locked");
+    ASSERT_FAILS(fabsync_open(remote, "b", FABSYNC_OPEN_SKIP_BUSY, -1, &file), FABSYNC_EBUSY,
+                 "locked");
     cr_assert_eq(fabsync_open(remote, "a", 0, 250, &file), FABSYNC_ETIMEDOUT);
     close(a);
     close(b);
@@ -189,7 +190,7 @@ Test(reads, only_a_lease_holds_a_lock)
     make_file("in/a", 10);
     fabsync_file *plain = open_file("a", 0);
     cr_assert(can_lock("in/a"));
-    fabsync_file *leased = open_file("a", FABSYNC_LEASE);
+    fabsync_file *leased = open_file("a", FABSYNC_OPEN_LEASE);
     cr_assert_not(can_lock("in/a"));
     MUST("flock --nonblock --shared in/a true");
     fabsync_file_close(leased);
@@ -365,7 +366,7 @@ Test(options, remote_outlives_its_server_and_its_files_do_not)
     const char *address = restartable_address();
     make_file("in/a", 10);
     serve_and_connect(address);
-    fabsync_file *file = open_file("a", FABSYNC_LEASE);
+    fabsync_file *file = open_file("a", FABSYNC_OPEN_LEASE);
     fabsync_server_close(pair.server);
     cr_assert(can_lock("in/a"));
     ASSERT_FAILS(fabsync_read(file, 0, buffer, 1, -1), FABSYNC_ECONNECTION, address);

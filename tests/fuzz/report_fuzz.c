@@ -66,7 +66,7 @@ static void check_comparison(const cJSON *report)
     assert(strncmp(json_text(comparison, "verdict", NULL), "Regression", 10) != 0);
     enum outcome outcome = report_conclude(comparison, false);
     assert(outcome_of(report) != OUTCOME_FAIL || outcome == OUTCOME_FAIL);
-    assert(report_validate(comparison, &error) == 0);
+    assert(report_validate_strictly(comparison, &error) == 0);
     check_formats(comparison);
     cJSON_Delete(comparison);
 }

@@ -165,13 +165,14 @@ static int status(void)
     else if (replica == NULL)
         result = fabsync_dataset_status(data.dataset, &is);
     return result != 0 ? result
-                       : REPLY("state=%d since_ms=%" PRId64 " version=%" PRIu64 " lag=%" PRIu64
-                               " replicas=%u too_slow=%u copy_done=%" PRIu64 " copy_total=%" PRIu64
-                               " wire_bytes=%" PRIu64 " saved=%" PRIu64
+                       : REPLY("state=%d since_ns=%" PRId64 " version=%" PRIu64 " lag=%" PRIu64
+                               " replicas=%" PRIu64 " too_slow=%d copy_done=%" PRIu64
+                               " copy_total=%" PRIu64 " wire_bytes=%" PRIu64 " saved=%" PRIu64
                                " provider=%s reason=[%s] error=[%s]",
-                               is.state, is.since_ms, is.version, is.lag, is.replicas, is.too_slow,
-                               is.copy_done, is.copy_total, is.wire_bytes, is.saved_version,
-                               is.provider, is.provider_reason, is.error_text);
+                               is.state, is.since_ns, is.version, is.lag, is.replicas,
+                               (is.flags & FABSYNC_STATUS_TOO_SLOW) != 0, is.copy_done,
+                               is.copy_total, is.wire_bytes, is.saved_version, is.provider,
+                               is.provider_reason, is.error_text);
 }
 
 static const struct {

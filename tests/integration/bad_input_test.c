@@ -61,6 +61,12 @@ Test(bad_input, wrong_options_are_refused)
     fabsync_options options = {0};
     ASSERT_FAILS(fabsync_subscribe("h/a", &options, &pair.replica), FABSYNC_EINVAL,
                  "FABSYNC_OPTIONS_INIT");
+    options.struct_size = offsetof(fabsync_options, provider) + 4;
+    ASSERT_FAILS(fabsync_subscribe("h/a", &options, &pair.replica), FABSYNC_EINVAL, "struct_size");
+    options = (fabsync_options){sizeof options, .flags = FABSYNC_FETCH_FOLLOW};
+    ASSERT_FAILS(fabsync_subscribe("h/a", &options, &pair.replica), FABSYNC_EINVAL, "a flag");
+    options = (fabsync_options){sizeof options, .max_write_wait_ms = -1};
+    ASSERT_FAILS(fabsync_subscribe("h/a", &options, &pair.replica), FABSYNC_EINVAL, "negative");
     options = (fabsync_options){sizeof options, .key_file = "key"};
     ASSERT_FAILS(fabsync_subscribe("h/a", &options, &pair.replica), FABSYNC_EINVAL, "no key");
     options = (fabsync_options){sizeof options, .provider = "rdma"};

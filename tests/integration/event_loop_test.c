@@ -63,7 +63,7 @@ Test(event_loop, windows_hooks_are_refused_here)
     cr_assert_eq(fabsync_subscribe(text("%s/data", publisher.address), NULL, &replica), 0);
     fabsync_events *events = fabsync_replica_events(replica);
     void *handle = &handle;
-    cr_assert_eq(fabsync_events_port(events, handle, 1), FABSYNC_ENOTSUP);
+    cr_assert_eq(fabsync_events_set_port(events, handle, 1), FABSYNC_ENOTSUP);
     cr_assert_eq(fabsync_events_handle(events, &handle), FABSYNC_ENOTSUP);
     ASSERT_CONTAINS(fabsync_last_error(), "fabsync_events_fd");
     fabsync_replica_close(replica);

@@ -31,9 +31,9 @@ static struct version interrupt_update(struct publisher *publisher, struct proce
 
 static void assert_keeps_while_disconnected(struct process *replica, struct version version)
 {
-    uint64_t connected_since = status_of(replica, "since_ms");
+    uint64_t connected_since = status_of(replica, "since_ns");
     WAIT_UNTIL(status_of(replica, "state") == FABSYNC_STATE_DISCONNECTED);
-    cr_assert_geq(field(replica->line, "since_ms"), connected_since);
+    cr_assert_geq(field(replica->line, "since_ns"), connected_since);
     cr_assert(strstr(replica->line, "error=[]") == NULL, "%s", replica->line);
     struct version held = version_in(ask(replica, "view"));
     cr_assert_arr_eq(&held, &version, sizeof held);

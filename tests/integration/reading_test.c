@@ -163,7 +163,7 @@ Test(reading, status_of_both_sides_agrees)
         const fabsync_status *status = &statuses[i];
         cr_assert(status->state == FABSYNC_STATE_LIVE && status->version == 2 && status->lag == 0 &&
                       status->size == DATA_SIZE && status->epoch == statuses[0].epoch &&
-                      status->error == 0 && status->copy_total == 0 && status->since_ms > 0,
+                      status->error == 0 && status->copy_total == 0 && status->since_ns > 0,
                   "status %zu", i);
         cr_assert(status->wire_bytes > DATA_SIZE && status->wire_bytes < DATA_SIZE + 4 * KIB);
         cr_assert_str_eq(status->provider, test_provider());
@@ -270,10 +270,10 @@ Test(reading, callbacks_get_events_and_the_log)
     connect_pair();
     cr_assert_eq(atomic_load(&subscriptions_logged), 1);
     fabsync_events *events = fabsync_replica_events(pair.replica);
-    ASSERT_OK(fabsync_events_callback(events, acquire_in_callback, pair.replica));
+    ASSERT_OK(fabsync_events_set_callback(events, acquire_in_callback, pair.replica));
     WAIT_UNTIL(atomic_load(&version_in_callback) == 1);
     commit_fill(0, DATA_SIZE, 1);
     WAIT_UNTIL(atomic_load(&version_in_callback) == 2);
-    ASSERT_FAILS(fabsync_events_callback(events, acquire_in_callback, NULL), FABSYNC_EINVAL,
+    ASSERT_FAILS(fabsync_events_set_callback(events, acquire_in_callback, NULL), FABSYNC_EINVAL,
                  "already");
 }

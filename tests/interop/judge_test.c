@@ -76,7 +76,7 @@ static void judge(void)
     struct error error;
     report = report_new("diag", NULL);
     pair_judge(&pair, report);
-    cr_assert_eq(report_validate(report, &error), 0, "%s", error.text);
+    cr_assert_eq(report_validate_strictly(report, &error), 0, "%s", error.text);
 }
 
 /* Its status, summary and fix. */

@@ -46,13 +46,24 @@ def subschemas(schema):
 class Validate(Case):
     def test_agrees_with_an_independent_validator_on_good_and_bad_files(self):
         crowded = report(result(params={str(i): i for i in range(65)}))
-        files = {self.save(f"{i}.json", variation): INDEPENDENT["VALIDATOR"].is_valid(variation)
+        files = {self.save(f"{i}.json", variation): variation
                  for i, variation in enumerate([full_report(), crowded, *variations(full_report())])}
-        said = self.tool("report", "validate", *files, status=2).err
-        passed = set(re.findall(r"^(\S+) is a valid", said, re.M))
-        self.assertEqual(passed, {name for name, is_valid in files.items() if is_valid})
-        self.assertEqual(len(said.splitlines()), len(files))
-        self.assertTrue(100 < len(passed) < len(files) - 400, len(passed))
+        for validator, flags in ("VALIDATOR", ["--strict"]), ("PUBLISHED", []):
+            said = self.tool("report", "validate", *flags, *files, status=2).err
+            passed = set(re.findall(r"^(\S+) is a valid", said, re.M))
+            self.assertEqual(passed, {name for name, variation in files.items()
+                                      if INDEPENDENT[validator].is_valid(variation)})
+            self.assertEqual(len(said.splitlines()), len(files))
+            self.assertTrue(100 < len(passed) < len(files) - 400, len(passed))
+
+    def test_a_later_release_may_add_fields(self):
+        later = {"later": {"x": [1, None]}}
+        name = self.save("r", report(result(metrics={"m": metric(1) | later}) | later,
+                                     checks=[check("a", "pass") | later], local=later, **later))
+        self.assertIn("later is not a field", self.tool("report", "validate", name).err)
+        self.tool("report", "compare", name, name)
+        self.tool("report", "export", name)
+        self.tool("report", "html", name)
 
     def test_the_schema_is_sound_and_describes_every_field(self):
         jsonschema.Draft202012Validator.check_schema(SCHEMA)
@@ -65,7 +76,7 @@ class Validate(Case):
     def test_the_samples_are_valid(self):
         samples = sorted(SAMPLES.rglob("*.json"))
         self.assertGreater(len(samples), 3)
-        self.tool("report", "validate", *samples)
+        self.tool("report", "validate", "--strict", *samples)
         for sample in samples:
             self.valid(sample.read_bytes())
 
@@ -101,7 +112,8 @@ class Validate(Case):
             (b'{"a": "//" // b\n}', 2, "line 1, column 12: a comment"),
             (b"[" * 1000, 2, "nested more than 64 deep"),
         ]:
-            said = self.tool("report", "validate", self.save("f", content), status=status).err
+            said = self.tool("report", "validate", "--strict", self.save("f", content),
+                             status=status).err
             self.assertRegex(said, "^fabsync: f: .*" + re.escape(message))
         self.assertIn("absent", self.tool("report", "validate", "absent", status=2).err)
 

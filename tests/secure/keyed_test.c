@@ -86,7 +86,7 @@ Test(keyed, keys_rotate_without_a_restart)
     write_file("key", old);
     pair.options.key_file = "key";
     connect_pair();
-    int64_t live_since = replica_status(pair.replica).since_ms;
+    int64_t live_since = replica_status(pair.replica).since_ns;
     cr_assert_eq(fetch_with(new), FABSYNC_EKEY);
 
     write_file("key", text("%s\n%s\n", old, new));
@@ -98,7 +98,7 @@ Test(keyed, keys_rotate_without_a_restart)
     cr_assert(fetch_with(NULL) == FABSYNC_EKEY && fetch_with(new) == 0);
     cr_assert(was_warned("keeping the keys that were read before"));
     assert_holds(pair.replica, commit_fill(0, 1, 1), pair.data, DATA_SIZE);
-    cr_assert_eq(replica_status(pair.replica).since_ms, live_since);
+    cr_assert_eq(replica_status(pair.replica).since_ns, live_since);
 }
 
 Test(keyed, replica_recovers_once_its_key_file_is_mended)

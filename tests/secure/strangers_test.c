@@ -46,13 +46,13 @@ Test(strangers, silent_and_foreign_sockets_keep_nobody_out_and_are_dropped)
     }
     pair.replica = subscribe_to("data");
     assert_holds(pair.replica, 1, pair.data, DATA_SIZE);
-    int64_t live_since = replica_status(pair.replica).since_ms;
+    int64_t live_since = replica_status(pair.replica).since_ns;
     for (size_t i = 0; i < STRANGERS; i++) {
         WAIT_UNTIL(was_dropped(fds[i]));
         close(fds[i]);
     }
     assert_holds(pair.replica, commit_fill(0, 1, 1), pair.data, DATA_SIZE);
-    cr_assert_eq(replica_status(pair.replica).since_ms, live_since);
+    cr_assert_eq(replica_status(pair.replica).since_ns, live_since);
 }
 
 static struct mute {

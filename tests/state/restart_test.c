@@ -82,7 +82,7 @@ static void assert_confirms(uint64_t version)
     WAIT_UNTIL(replica_status(pair.replica).state == FABSYNC_STATE_LIVE);
     const fabsync_view *view;
     ASSERT_OK(fabsync_acquire(pair.replica, 0, PATIENCE_MS, &view));
-    cr_assert(view->flags == 0 && replica_status(pair.replica).unconfirmed == 0);
+    cr_assert(view->flags == 0 && replica_status(pair.replica).flags == 0);
     fabsync_release(view);
     assert_holds(pair.replica, version, pair.data, DATA_SIZE);
 }
@@ -155,7 +155,8 @@ Test(restart, the_saved_version_is_served_unconfirmed_while_the_publisher_is_awa
     uint64_t epoch = dataset_status().epoch;
     assert_restores(2);
     fabsync_status status = replica_status(pair.replica);
-    cr_assert(status.unconfirmed == 1 && status.saved_version == 2 && status.epoch == epoch);
+    cr_assert(status.flags == FABSYNC_STATUS_UNCONFIRMED && status.saved_version == 2 &&
+              status.epoch == epoch);
     WAIT_UNTIL((fabsync_events_take(fabsync_replica_events(pair.replica)) & FABSYNC_EVENT_VERSION));
 }
 

@@ -133,7 +133,7 @@ void run_cycle(const char *key)
 
     TRY(fabsync_listen("127.0.0.1:0", &options, &cycle.server));
     TRY(fabsync_publish(cycle.server, "data", first, SIZE, &cycle.dataset));
-    TRY(fabsync_events_callback(fabsync_dataset_events(cycle.dataset), ignore_events, NULL));
+    TRY(fabsync_events_set_callback(fabsync_dataset_events(cycle.dataset), ignore_events, NULL));
     char source[128];
     (void)snprintf(source, sizeof source, "%s/data", fabsync_server_address(cycle.server));
     char folder[64];

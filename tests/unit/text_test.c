@@ -1,8 +1,10 @@
 /* Text from users and peers: UTF-8, addresses and error texts. */
 #include "base/address.h"
 #include "base/text.h"
+#include "runtime/call.h"
 
 #include <criterion/criterion.h>
+#include <stdio.h>
 #include <string.h>
 
 Test(text, only_printable_characters_are_copied)
@@ -66,8 +68,29 @@ Test(address, wrong_sources_are_explained)
 
 Test(error, every_code_has_its_own_meaning)
 {
-    for (int code = 0; code >= FABSYNC_ESYSTEM; code--)
-        for (int other = code - 1; other >= FABSYNC_ESYSTEM - 1; other--)
+    for (int code = 0; code >= FABSYNC_ECHANGED; code--)
+        for (int other = code - 1; other >= FABSYNC_ECHANGED - 1; other--)
             cr_assert_str_neq(fabsync_strerror(code), fabsync_strerror(other));
     cr_assert_str_eq(fabsync_strerror(INT32_MIN), fabsync_strerror(1));
+}
+
+Test(surface, the_header_has_the_version_of_the_library)
+{
+    char version[32];
+    (void)snprintf(version, sizeof version, "%d.%d.%d", FABSYNC_VERSION_MAJOR,
+                   FABSYNC_VERSION_MINOR, FABSYNC_VERSION_PATCH);
+    cr_assert_str_eq(fabsync_version(), version);
+}
+
+Test(surface, options_end_where_the_caller_says_and_can_forbid_the_writers_wait)
+{
+    fabsync_options options = {sizeof options, .provider = "tcp", .flags = FABSYNC_NO_WRITE_WAIT};
+    struct settings settings;
+    struct error error;
+    cr_assert(fs_settings_make(&options, &settings, &error) == 0 && settings.max_write_wait == 0);
+    fs_settings_free(&settings);
+    options.struct_size = offsetof(fabsync_options, log);
+    cr_assert_eq(fs_settings_make(&options, &settings, &error), 0);
+    cr_assert_eq(settings.max_write_wait, 5 * SECOND);
+    fs_settings_free(&settings);
 }

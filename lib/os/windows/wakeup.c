@@ -51,7 +51,7 @@ int fs_wakeup_fd(const struct wakeup *wakeup, int *fd, struct error *error)
     (void)wakeup;
     (void)fd;
     return FAIL(error, FABSYNC_ENOTSUP,
-                "Windows has no event descriptors; use fabsync_events_port or "
+                "Windows has no event descriptors; use fabsync_events_set_port or "
                 "fabsync_events_handle");
 }
 

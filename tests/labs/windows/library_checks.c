@@ -71,7 +71,7 @@ static void port_gets_one_packet_for_each_take(void)
     HANDLE port = CreateIoCompletionPort(INVALID_HANDLE_VALUE, NULL, 0, 1);
     connect_pair(NULL);
     fabsync_events *events = fabsync_replica_events(replica);
-    CHECK(fabsync_events_port(events, port, REPLICA_KEY) == 0);
+    CHECK(fabsync_events_set_port(events, port, REPLICA_KEY) == 0);
     CHECK(next_packet(port, 0, REPLICA_KEY));
     for (int i = 0; i < 5; i++)
         commit_and_replicate();
@@ -88,7 +88,7 @@ static void dataset_posts_acknowledgements_and_losses(void)
     HANDLE port = CreateIoCompletionPort(INVALID_HANDLE_VALUE, NULL, 0, 1);
     connect_pair(NULL);
     fabsync_events *events = fabsync_dataset_events(dataset);
-    CHECK(fabsync_events_port(events, port, DATASET_KEY) == 0);
+    CHECK(fabsync_events_set_port(events, port, DATASET_KEY) == 0);
     await_on_port(port, events, DATASET_KEY, FABSYNC_EVENT_ACKNOWLEDGED);
     fabsync_replica_stop(replica);
     await_on_port(port, events, DATASET_KEY, FABSYNC_EVENT_PEER_LOST);
@@ -121,10 +121,10 @@ static void wrong_hooks_are_refused(void)
     int fd;
     CHECK(fabsync_events_fd(events, &fd) == FABSYNC_ENOTSUP);
     CHECK(fabsync_events_handle(events, NULL) == FABSYNC_EINVAL);
-    CHECK(fabsync_events_port(events, NULL, 1) == FABSYNC_EINVAL);
-    CHECK(fabsync_events_port(events, no_port, 1) == FABSYNC_EINVAL);
-    CHECK(fabsync_events_port(events, port, 1) == 0);
-    CHECK(fabsync_events_port(events, port, 2) == FABSYNC_EINVAL);
+    CHECK(fabsync_events_set_port(events, NULL, 1) == FABSYNC_EINVAL);
+    CHECK(fabsync_events_set_port(events, no_port, 1) == FABSYNC_EINVAL);
+    CHECK(fabsync_events_set_port(events, port, 1) == 0);
+    CHECK(fabsync_events_set_port(events, port, 2) == FABSYNC_EINVAL);
     close_pair();
     CloseHandle(no_port);
     CloseHandle(port);
