@@ -16,7 +16,8 @@ libinternal_la_SOURCES = \
 	lib/core/journal.c lib/core/journal.h lib/core/memory_source.h lib/core/output.c \
 	lib/core/output.h lib/core/owing.c lib/core/pass.c lib/core/pass.h lib/core/publisher.c \
 	lib/core/publisher.h lib/core/resync.c lib/core/resync.h lib/core/session.c \
-	lib/core/session.h lib/core/staging.c lib/core/staging.h lib/core/store.c lib/core/store.h \
+	lib/core/session.h lib/core/spare.c lib/core/spare.h \
+	lib/core/staging.c lib/core/staging.h lib/core/store.c lib/core/store.h \
 	lib/core/subscription.c lib/core/subscription.h lib/core/transaction.c \
 	lib/core/transaction.h lib/core/tuning.c lib/core/tuning.h lib/core/will_write.c \
 	lib/core/will_write.h lib/core/wire.c lib/core/wire.h \

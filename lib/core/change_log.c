@@ -57,7 +57,7 @@ static int by_offset(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-static size_t sort_and_merge(fabsync_range *ranges, size_t count)
+size_t fs_changes_sort_and_merge(fabsync_range *ranges, size_t count)
 {
     qsort(ranges, count, sizeof *ranges, by_offset);
     size_t merged = 0;
@@ -71,10 +71,10 @@ static size_t sort_and_merge(fabsync_range *ranges, size_t count)
     return merged;
 }
 
-fabsync_range *fs_change_log_since(const struct change_log *log, uint64_t since, uint64_t size,
-                                   size_t *count)
+fabsync_range *fs_change_log_between(const struct change_log *log, uint64_t since, uint64_t until,
+                                     uint64_t size, size_t *count)
 {
-    bool known = since >= log->complete_after;
+    bool known = since >= log->complete_after || since == until;
     uint64_t first = log->end;
     while (known && first > log->oldest && at(log, first - 1)->serial > since)
         first--;
@@ -84,12 +84,12 @@ fabsync_range *fs_change_log_since(const struct change_log *log, uint64_t since,
     size_t found = 0;
     if (!known && size > 0)
         ranges[found++] = (fabsync_range){0, size};
-    for (uint64_t number = first; number < log->end; number++) {
+    for (uint64_t number = first; number < log->end && at(log, number)->serial <= until; number++) {
         struct range range = at(log, number)->range;
         if (range.start < size)
             ranges[found++] = (fabsync_range){range.start, MIN(range.end, size) - range.start};
     }
-    *count = sort_and_merge(ranges, found);
+    *count = found;
     return ranges;
 }
 

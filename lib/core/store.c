@@ -3,6 +3,7 @@
 
 #include "base/stream_copy.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -19,22 +20,24 @@ void fs_store_init(struct store *store, const struct store_limits *limits)
         .image.memory = limits->memory,
         .staging = {.memory = limits->memory, .segment_size = limits->segment_size},
     };
+    fs_spare_init(&store->spare, limits->memory);
 }
 
 void fs_store_free(struct store *store)
 {
+    fs_spare_free(&store->spare);
     fs_image_free(&store->image);
     fs_staging_free(&store->staging);
     fs_change_log_free(&store->changes);
 }
 
-static int fail_dataset_too_big(uint64_t size, struct error *error)
+static int fail_dataset_too_big(const struct store *store, uint64_t size, struct error *error)
 {
     return FAIL(
         error, FABSYNC_ETOOBIG,
         "the dataset is too large for the replica: its %" PRIu64
-        " bytes do not fit in the memory left there; free some, or raise the process's limit",
-        size);
+        " bytes do not fit%s in the memory left there; free some, or raise the process's limit",
+        size, store->limits.second_copy ? " twice, as FABSYNC_SECOND_COPY needs," : "");
 }
 
 static int fail_update_too_big(struct error *error)
@@ -53,8 +56,11 @@ int fs_store_check_size(const struct store *store, uint64_t size, struct error *
                     " bytes and the limit is %" PRIu64 "; raise max_size",
                     size, store->limits.max_size);
     uint64_t held = store_has_version(store) ? store->newest.size : store->filled;
-    if (size > held && !store->limits.memory->can_spare(size - held))
-        return fail_dataset_too_big(size, error);
+    uint64_t needed = size - MIN(size, held);
+    if (store->limits.second_copy)
+        needed += MIN(size - MIN(size, store->spare.image.size), UINT64_MAX - needed);
+    if (needed > 0 && !store->limits.memory->can_spare(needed))
+        return fail_dataset_too_big(store, size, error);
     return 0;
 }
 
@@ -63,8 +69,9 @@ int fs_store_begin(struct store *store, uint64_t size, uint64_t bytes, struct er
     int result = fs_store_check_size(store, size, error);
     if (result != 0)
         return result;
-    if (!fs_image_prepare(&store->image, size))
-        return fail_dataset_too_big(size, error);
+    if (!fs_image_prepare(&store->image, size) ||
+        (store->limits.second_copy && !fs_image_prepare(&store->spare.image, size)))
+        return fail_dataset_too_big(store, size, error);
     store->exceeds_cache = bytes >= store->limits.backlog;
     if (!store_has_version(store)) {
         store->filled = MIN(store->filled, size);
@@ -148,6 +155,8 @@ void fs_store_complete(struct store *store, uint64_t epoch, uint64_t version, ui
     if (first) {
         store->shown = store->newest;
         store->changes.complete_after = store->shown.serial;
+        if (store->limits.second_copy)
+            fs_spare_mark(&store->spare, (struct range){0, size});
     }
 }
 
@@ -170,6 +179,8 @@ static void apply_patch(struct store *store, const struct patch *patch)
         return;
     copy(store, store->image.bytes + range.start, patch->bytes, range_length(range));
     fs_change_log_add(&store->changes, store->applying.serial, range);
+    if (store->limits.second_copy)
+        fs_spare_mark(&store->spare, range);
     if (store->observer.changed != NULL)
         store->observer.changed(store->observer.context, range);
 }
@@ -191,11 +202,56 @@ static bool apply_patches(struct store *store)
     return true;
 }
 
+static bool spare_is_behind(const struct store *store)
+{
+    return store->limits.second_copy && store->spare.serial != store->shown.serial;
+}
+
+bool fs_store_tend_spare(struct store *store)
+{
+    struct spare *spare = &store->spare;
+    if (!spare_is_behind(store) || spare->views > 0 || store->applying.serial != 0)
+        return false;
+    if (fs_spare_catch_up(spare, &store->image, store->limits.apply_effort))
+        spare->serial = store->shown.serial;
+    return true;
+}
+
+/* No reader can come in the middle of an update that one call applies. */
+static bool takes_one_call(const struct store *store)
+{
+    const struct image *image = &store->image;
+    const struct staging *staging = &store->staging;
+    bool moves = image->size != store->newest.size &&
+                 image->bytes != image->mappings[image->mapping_count - 1].bytes;
+    return !moves && staging->load + staging->sealed * PATCH_EFFORT <= store->limits.apply_effort;
+}
+
+static bool needs_spare(const struct store *store)
+{
+    bool is_written_off = store->spare_is_written_off && store->spare.views > 0;
+    return store->limits.second_copy &&
+           (store->views > 0 || !(is_written_off || takes_one_call(store)));
+}
+
+static void change_places(struct store *store)
+{
+    struct image held = store->image;
+    store->image = store->spare.image;
+    store->spare.image = held;
+    store->spare.views = store->views;
+    store->views = 0;
+}
+
 bool fs_store_apply(struct store *store)
 {
-    if (store_is_settled(store) || store->views > 0)
+    if (store_is_settled(store) || store_is_blocked(store))
         return false;
     if (store->applying.serial == 0) {
+        if (needs_spare(store) && spare_is_behind(store))
+            return fs_store_tend_spare(store);
+        if (store->views > 0)
+            change_places(store);
         store->applying = store->newest;
         store->apply_end = store->staging.sealed;
         size_t changes = MIN(store->newest.size / BYTES_PER_CHANGE, CHANGES_LIMIT);
@@ -212,4 +268,22 @@ bool fs_store_apply(struct store *store)
         store->applying.serial = 0;
     }
     return true;
+}
+
+const uint8_t *fs_store_hold(struct store *store)
+{
+    assert(store_can_show(store, 0));
+    if (store->applying.serial != 0) {
+        store->spare.views++;
+        return store->spare.image.bytes;
+    }
+    store->views++;
+    return store->image.bytes;
+}
+
+bool fs_store_release(struct store *store, const uint8_t *bytes)
+{
+    if (bytes == store->spare.image.bytes)
+        return --store->spare.views == 0;
+    return --store->views == 0 && !store_is_settled(store);
 }

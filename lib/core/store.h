@@ -2,13 +2,16 @@
  * complete and no view is held, and no view is given out while it is being applied.
  *
  * The store outlives connections. Until it has a first version there is nothing to protect, so
- * bytes land in place; from then on they are staged. */
+ * bytes land in place; from then on they are staged.
+ *
+ * With a second copy, updates still go to the image. The two change places if the image is held,
+ * and views are of the spare while the image is being changed. */
 #ifndef FABSYNC_CORE_STORE_H
 #define FABSYNC_CORE_STORE_H
 
 #include "base/error.h"
 #include "core/change_log.h"
-#include "core/image.h"
+#include "core/spare.h"
 #include "core/staging.h"
 
 struct stamp {
@@ -32,6 +35,7 @@ struct store_limits {
     uint64_t backlog;      /* with this much staged, it takes no new update */
     uint64_t apply_effort; /* bytes applied in one call */
     size_t min_changes;    /* remembered however small the dataset */
+    bool second_copy;
 };
 
 struct store {
@@ -47,7 +51,11 @@ struct store {
     uint64_t filled;    /* before the first version: how far the image is worth comparing */
     uint64_t allowance; /* staging that the update under way may still use */
     bool exceeds_cache; /* the latest update does */
-    size_t views;
+    size_t views;       /* of the image */
+    struct spare spare; /* empty without a second copy */
+    /* Set by the owner of a clock: an old view has had the spare for so long that large updates
+     * are to do without it, though readers then wait for them. */
+    bool spare_is_written_off;
 };
 
 void fs_store_init(struct store *store, const struct store_limits *limits);
@@ -78,6 +86,12 @@ void fs_store_restore(struct store *store, uint64_t epoch, uint64_t version, uin
 
 /* Does a bounded part of the applying, if that is possible now. Returns true if it did any. */
 bool fs_store_apply(struct store *store);
+/* The same for bringing the spare up to date, so that the next update need not. */
+bool fs_store_tend_spare(struct store *store);
+/* A view of `shown`, when store_can_show(). Returns its bytes. */
+const uint8_t *fs_store_hold(struct store *store);
+/* Returns true if that lets work go on which the view kept back. */
+bool fs_store_release(struct store *store, const uint8_t *bytes);
 
 static inline bool store_has_version(const struct store *store)
 {
@@ -94,11 +108,36 @@ static inline bool store_has_room(const struct store *store)
     return store->staging.load < store->limits.backlog;
 }
 
+static inline size_t store_view_count(const struct store *store)
+{
+    return store->views + store->spare.views;
+}
+
+/* Whether a complete update waits, and every copy is held. */
+static inline bool store_is_blocked(const struct store *store)
+{
+    return !store_is_settled(store) && store->views > 0 &&
+           (!store->limits.second_copy || store->spare.views > 0);
+}
+
+/* The version that the replica owns up to, and so the oldest that a new reader may be given. With
+ * a second copy that is one which needs no waiting for. */
+static inline const struct stamp *store_promised(const struct store *store)
+{
+    return store->limits.second_copy ? &store->shown : &store->newest;
+}
+
+static inline bool store_may_acknowledge(const struct store *store)
+{
+    return store_promised(store)->serial == store->newest.serial;
+}
+
 /* Whether a view may be taken now by a reader that wants at least this serial. A reader that asks
  * for the newest serial at the time of its call can neither starve updates nor be starved. */
 static inline bool store_can_show(const struct store *store, uint64_t serial)
 {
-    return store->applying.serial == 0 && store->shown.serial >= MAX(serial, 1);
+    return (store->applying.serial == 0 || store->spare.serial == store->shown.serial) &&
+           store->shown.serial >= MAX(serial, 1);
 }
 
 #endif

@@ -53,14 +53,16 @@ static int feed_subscription(fabsync_replica *replica, struct reader *message, i
     while (result == 0 && (result = fs_frame_take(message, &frame, error)) > 0)
         result = fs_subscription_receive(&replica->subscription, &frame, error);
     unsigned events = result == 0 ? take_note(replica, now) : 0;
-    if (store->newest.serial != serial) {
+    bool completed = store->newest.serial != serial;
+    if (completed) {
         if (was_settled)
             replica->blocked_since = now;
         fs_replica_apply(replica);
-        events |= FABSYNC_EVENT_VERSION;
+        /* With a second copy, an update is news once it is applied. */
+        events |= store->limits.second_copy && serial != 0 ? 0 : FABSYNC_EVENT_VERSION;
     }
     fs_unlock(&replica->lock);
-    if ((events & FABSYNC_EVENT_VERSION) != 0)
+    if (completed)
         fs_condition_broadcast(&replica->changed);
     if ((events & FABSYNC_EVENT_CONNECTED) != 0)
         fs_log(&replica->settings, FABSYNC_LOG_INFO, "connected to %s over %s (%s)",

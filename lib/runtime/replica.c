@@ -27,13 +27,17 @@ static const struct memory_source system_memory = {
 
 static void initialise(fabsync_replica *replica, const struct address *server)
 {
+    bool second_copy =
+        (replica->settings.flags & FABSYNC_SECOND_COPY) != 0 && !replica_is_once(replica);
     struct store_limits limits = {
         .memory = &system_memory,
         .max_size = replica->settings.max_size,
         .segment_size = 32 * MIB,
         .backlog = 16 * MIB,
-        .apply_effort = 4 * MIB,
+        /* A reader may have to wait for the lock while this much is copied. */
+        .apply_effort = second_copy ? 256 * KIB : 4 * MIB,
         .min_changes = 16 * KIB,
+        .second_copy = second_copy,
     };
     fs_store_init(&replica->store, &limits);
     fs_caller_init(&replica->caller, &replica->settings, server, &replica->wakeup,
@@ -126,7 +130,7 @@ void fabsync_replica_close(fabsync_replica *replica)
     fs_saving_end(replica);
     fs_lock(&replica->lock);
     replica->closed = true;
-    bool unused = replica->store.views == 0;
+    bool unused = store_view_count(&replica->store) == 0;
     fs_unlock(&replica->lock);
     if (unused)
         fs_replica_destroy(replica);
@@ -159,9 +163,10 @@ int fabsync_replica_status(fabsync_replica *replica, fabsync_status *status)
     fs_lock(&replica->lock);
     own.state = replica->phase.state;
     own.since_ns = replica->phase.since_ns;
-    own.epoch = replica->store.newest.epoch;
-    own.version = replica->store.newest.version;
-    own.size = replica->store.newest.size;
+    const struct stamp *promised = store_promised(&replica->store);
+    own.epoch = promised->epoch;
+    own.version = promised->version;
+    own.size = promised->size;
     own.wire_bytes = replica->meter.total;
     own.bytes_per_second = replica->meter.rate;
     describe_link(replica, &own);

@@ -28,6 +28,7 @@ struct fabsync_replica {
     struct saving *saving;            /* NULL without a state folder */
     struct subscription subscription; /* the current one, or the last */
     int64_t blocked_since;            /* when views began to keep a complete update out */
+    int64_t spare_held_since;         /* when an old view was first in an update's way, or 0 */
     struct phase phase;
     struct meter meter;
     const struct provider *provider;
@@ -52,7 +53,8 @@ static inline bool replica_is_connected(const fabsync_replica *replica)
 
 /* The thread's body. */
 void fs_replica_run(void *replica);
-/* With the lock held: applies what may be applied, up to a limit. Returns true if it did any. */
+/* With the lock held: applies what may be applied, up to a limit. Returns true if it did any.
+ * With a second copy it also raises FABSYNC_EVENT_VERSION. */
 bool fs_replica_apply(fabsync_replica *replica);
 /* The same, from any thread but the replica's own. */
 bool fs_replica_help_apply(fabsync_replica *replica);

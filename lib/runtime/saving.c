@@ -208,12 +208,11 @@ void fs_saving_describe(const fabsync_replica *replica, fabsync_status *status)
     const struct saving *saving = replica->saving;
     if (saving == NULL)
         return;
-    const struct stamp *newest = &replica->store.newest;
+    const struct stamp *own = store_promised(&replica->store);
     /* So that nobody takes a number from other times for this version's, or a later one's. */
-    bool is_comparable =
-        saving->saved.epoch == newest->epoch && saving->saved.version <= newest->version;
+    bool is_comparable = saving->saved.epoch == own->epoch && saving->saved.version <= own->version;
     status->saved_version = is_comparable ? saving->saved.version : 0;
-    status->flags |= newest->unconfirmed ? FABSYNC_STATUS_UNCONFIRMED : 0;
+    status->flags |= own->unconfirmed ? FABSYNC_STATUS_UNCONFIRMED : 0;
     status->save_error = saving->error.code;
     fs_text_copy(status->save_error_text, sizeof status->save_error_text, saving->error.text);
 }

@@ -25,6 +25,8 @@ bool fs_replica_apply(fabsync_replica *replica)
         if (!store_is_settled(&replica->store))
             replica->blocked_since = fs_now();
         fs_condition_broadcast(&replica->changed);
+        if (replica->store.limits.second_copy)
+            fs_events_raise(&replica->events, FABSYNC_EVENT_VERSION);
     }
     fs_saving_notify(replica);
     return applied;
@@ -45,15 +47,18 @@ static int fail_held(const fabsync_replica *replica, int code)
                      "%s/%.100s: version %" PRIu64 " is here, but %zu views of an older one are "
                      "still held; release them before you acquire again",
                      replica->server.text, replica->name, replica->store.newest.version,
-                     replica->store.views);
+                     store_view_count(&replica->store));
 }
 
 static int fail_timed_out(const fabsync_replica *replica)
 {
     const struct subscription *subscription = &replica->subscription;
     const char *server = replica->server.text;
-    if (!store_is_settled(&replica->store) && replica->store.views > 0)
+    if (store_is_blocked(&replica->store))
         return fail_held(replica, FABSYNC_ETIMEDOUT);
+    if (!store_is_settled(&replica->store))
+        return FAIL_CALL(FABSYNC_ETIMEDOUT, "still applying version %" PRIu64 " of %s/%.100s",
+                         replica->store.newest.version, server, replica->name);
     if (fs_saving_is_restoring(replica))
         return FAIL_CALL(FABSYNC_ETIMEDOUT, "still reading the state folder %.300s",
                          replica->settings.state_folder);
@@ -94,8 +99,9 @@ static int wait_for_serial(fabsync_replica *replica, uint64_t serial, int64_t de
             serial = MAX(serial, store->shown.serial + 1);
         if (store_can_show(store, serial))
             return 0;
-        /* Applying is work and not waiting, so a version that is here is had at any timeout. */
-        if (store->newest.serial >= serial && fs_replica_help_apply(replica)) {
+        /* Applying is work and not waiting, so a version that was promised is had at any timeout.
+         */
+        if (store_promised(store)->serial >= serial && fs_replica_help_apply(replica)) {
             if (!store_can_show(store, serial))
                 fs_relock(&replica->lock);
             continue;
@@ -105,9 +111,8 @@ static int wait_for_serial(fabsync_replica *replica, uint64_t serial, int64_t de
             return result;
         int64_t now = fs_now();
         began = began != 0 ? began : now;
-        bool blocked = !store_is_settled(store) && store->views > 0;
         int64_t patience_ends =
-            blocked ? MAX(began, replica->blocked_since) + HELD_PATIENCE : NEVER;
+            store_is_blocked(store) ? MAX(began, replica->blocked_since) + HELD_PATIENCE : NEVER;
         if (now >= patience_ends)
             return fail_held(replica, FABSYNC_EHELD);
         if (now >= deadline)
@@ -130,15 +135,17 @@ int fabsync_acquire(fabsync_replica *replica, uint64_t after, int timeout_ms,
     struct store *store = &replica->store;
     fs_lock(&replica->lock);
     uint64_t wanted = MIN(after, UINT64_MAX - 1) + 1;
-    int result = wait_for_serial(replica, MAX(wanted, store->newest.serial), deadline);
+    /* While an old view has the spare, a busy reader leaves updates no gap but this one. */
+    if (store->spare.views > 0 && store->applying.serial == 0)
+        fs_replica_help_apply(replica);
+    int result = wait_for_serial(replica, MAX(wanted, store_promised(store)->serial), deadline);
     if (result == 0) {
         const struct stamp *shown = &store->shown;
         *held = (struct held_view){
-            .view = {store->image.bytes, shown->size, shown->version, shown->epoch, shown->serial,
+            .view = {fs_store_hold(store), shown->size, shown->version, shown->epoch, shown->serial,
                      shown->unconfirmed ? FABSYNC_VIEW_UNCONFIRMED : 0},
             .replica = replica,
         };
-        store->views++;
         *view = &held->view;
     }
     fs_unlock(&replica->lock);
@@ -158,11 +165,14 @@ int fabsync_changes(const fabsync_view *view, uint64_t since, const fabsync_rang
                          "; pass the serial, not the version, of an earlier view",
                          since, view->serial);
     struct held_view *held = held_view_of(view);
-    /* The log changes only when an update is applied, which the view prevents. */
+    fabsync_replica *replica = held->replica;
+    fs_lock(&replica->lock);
     fabsync_range *changes =
-        fs_change_log_since(&held->replica->store.changes, since, view->size, count);
+        fs_change_log_between(&replica->store.changes, since, view->serial, view->size, count);
+    fs_unlock(&replica->lock);
     if (changes == NULL)
         return FAIL_NO_MEMORY(fs_last_error());
+    *count = fs_changes_sort_and_merge(changes, *count);
     free(held->changes);
     *ranges = held->changes = changes;
     return 0;
@@ -174,15 +184,19 @@ void fabsync_release(const fabsync_view *view)
         return;
     struct held_view *held = held_view_of(view);
     fabsync_replica *replica = held->replica;
+    const uint8_t *bytes = view->data;
     free(held->changes);
     free(held);
     fs_lock(&replica->lock);
-    bool last = --replica->store.views == 0;
-    bool orphaned = last && replica->closed;
-    if (last && !store_is_settled(&replica->store)) {
+    if (fs_store_release(&replica->store, bytes)) {
         fs_wakeup_raise(&replica->wakeup);
         fs_saving_notify(replica);
     }
+    if (replica->store.spare.views == 0) {
+        replica->spare_held_since = 0;
+        replica->store.spare_is_written_off = false;
+    }
+    bool orphaned = replica->closed && store_view_count(&replica->store) == 0;
     fs_unlock(&replica->lock);
     if (orphaned)
         fs_replica_destroy(replica);

@@ -8,7 +8,9 @@ void start_node(struct node *node)
     node->id = random_next(&world.random);
     node->last_seen = (struct stamp){0};
     node->frozen_until = 0;
-    fs_store_init(&node->store, &world.limits);
+    struct store_limits limits = world.limits;
+    limits.second_copy = ONE_IN(3);
+    fs_store_init(&node->store, &limits);
     restore_copy(node);
 }
 
@@ -16,7 +18,9 @@ static void release(struct node *node, struct held *view)
 {
     check_view(node, &view->stamp, view->bytes);
     view->in_use = false;
-    node->store.views--;
+    fs_store_release(&node->store, view->bytes);
+    node->store.spare_is_written_off &= node->store.spare.views > 0;
+    world.tallies[TALLY_OVERTAKEN_VIEWS] += view->stamp.serial + 2 <= node->store.shown.serial;
 }
 
 void release_views(struct node *node)
@@ -36,8 +40,9 @@ void stop_node(struct node *node)
 static void update_index(struct node *node, const struct held *view)
 {
     size_t count;
-    fabsync_range *ranges =
-        fs_change_log_since(&node->store.changes, node->last_seen.serial, view->stamp.size, &count);
+    fabsync_range *ranges = fs_change_log_between(&node->store.changes, node->last_seen.serial,
+                                                  view->stamp.serial, view->stamp.size, &count);
+    count = fs_changes_sort_and_merge(ranges, count);
     for (size_t i = 0; i < count; i++) {
         REQUIRE(ranges[i].length > 0 &&
                     range_fits(ranges[i].offset, ranges[i].length, view->stamp.size) &&
@@ -50,18 +55,47 @@ static void update_index(struct node *node, const struct held *view)
             "the changed ranges miss a change");
 }
 
+static bool holds_older_version(const struct node *node)
+{
+    for (size_t i = 0; i < VIEW_LIMIT; i++)
+        if (node->views[i].in_use && node->views[i].stamp.serial < node->store.shown.serial)
+            return true;
+    return false;
+}
+
+static bool apply(struct node *node)
+{
+    struct store *store = &node->store;
+    bool begins = store->applying.serial == 0;
+    bool older_is_held = holds_older_version(node);
+    bool applied = fs_store_apply(store);
+    if (!store->limits.second_copy)
+        return applied;
+    REQUIRE(applied || store_is_settled(store) || older_is_held,
+            "one held version delays the next in spite of a second copy");
+    if (begins) {
+        node->did_without_spare = older_is_held && store->spare_is_written_off;
+        world.tallies[TALLY_WRITTEN_OFF] += !store_can_show(store, 0) && store_has_version(store);
+    }
+    store->spare_is_written_off |= !applied && older_is_held && ONE_IN(4);
+    return applied;
+}
+
 static void acquire(struct node *node, struct held *view)
 {
     struct store *store = &node->store;
     const struct stamp *last = &node->last_seen;
     /* Either a reader that has just come, or one that has waited since before the last update. */
-    uint64_t serial = ONE_IN(4) ? last->serial + 1 : store->newest.serial;
+    uint64_t serial = ONE_IN(4) ? last->serial + 1 : store_promised(store)->serial;
+    REQUIRE(!store->limits.second_copy || !store_has_version(store) ||
+                store_can_show(store, store_promised(store)->serial) || node->did_without_spare,
+            "a reader waits in spite of a second copy");
     /* As fabsync_acquire() does, it helps to apply what it is waiting for. */
     while (!store_can_show(store, serial))
-        if (ONE_IN(8) || !fs_store_apply(store))
+        if (ONE_IN(8) || !apply(node))
             return;
-    *view = (struct held){true, store->shown, store->image.bytes};
-    store->views++;
+    *view = (struct held){true, store->shown, fs_store_hold(store)};
+    world.tallies[TALLY_SPARE_VIEWS] += store->applying.serial != 0;
     check_view(node, &view->stamp, view->bytes);
     REQUIRE(view->stamp.serial >= last->serial &&
                 (last->unconfirmed || view->stamp.epoch != last->epoch ||
@@ -84,7 +118,7 @@ void step_reader(struct node *node)
     if (node->connection == NULL && ONE_IN(4))
         connect_node(node);
     else if (ONE_IN(2))
-        fs_store_apply(&node->store);
+        (void)(apply(node) || (ONE_IN(2) && fs_store_tend_spare(&node->store)));
     else if (view->in_use && ONE_IN(world.release_odds))
         release(node, view);
     else if (!view->in_use && ONE_IN(3))

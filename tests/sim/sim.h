@@ -12,7 +12,7 @@
 
 #define SIZE_LIMIT (24 * KIB)
 #define REPLICA_LIMIT 3
-#define VIEW_LIMIT 2
+#define VIEW_LIMIT 3
 #define TRANSACTION_LIMIT 12
 #define SLOT_LIMIT 2048
 #define SLOT_COUNT_LIMIT 3
@@ -85,6 +85,7 @@ struct node {
     struct granted granted[1 + WINDOW_LIMIT];
     int64_t frozen_until;
     struct held views[VIEW_LIMIT];
+    bool did_without_spare; /* in the latest update, which readers may then wait for */
     struct stamp last_seen;
     uint8_t index[SIZE_LIMIT]; /* a reader's own copy, kept up from the changed ranges alone */
     uint64_t payload;          /* bytes of the dataset that it has been sent */
@@ -134,6 +135,9 @@ enum tally {
     TALLY_DAMAGED,
     TALLY_UNCONFIRMED,
     TALLY_REPLACED,
+    TALLY_SPARE_VIEWS,
+    TALLY_OVERTAKEN_VIEWS,
+    TALLY_WRITTEN_OFF,
     TALLY_COUNT
 };
 

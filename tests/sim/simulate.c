@@ -34,6 +34,9 @@ static const char *const tally_names[TALLY_COUNT] = {
     [TALLY_DAMAGED] = "damaged copies loaded",
     [TALLY_UNCONFIRMED] = "unconfirmed views",
     [TALLY_REPLACED] = "buffers replaced",
+    [TALLY_SPARE_VIEWS] = "views taken in mid-update",
+    [TALLY_OVERTAKEN_VIEWS] = "views held past two versions",
+    [TALLY_WRITTEN_OFF] = "updates done without the spare",
 };
 
 static char replay[128];
