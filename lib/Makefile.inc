@@ -11,13 +11,16 @@ libinternal_la_SOURCES = \
 	lib/base/address.c lib/base/address.h lib/base/basics.h lib/base/block_set.c \
 	lib/base/block_set.h lib/base/bytes.h lib/base/error.c lib/base/error.h \
 	lib/base/sized.h lib/base/stream_copy.c lib/base/stream_copy.h lib/base/text.c lib/base/text.h \
-	lib/core/change_log.c lib/core/change_log.h lib/core/debt.c lib/core/debt.h \
-	lib/core/greeting.c lib/core/greeting.h lib/core/image.c lib/core/image.h \
-	lib/core/journal.c lib/core/journal.h lib/core/memory_source.h lib/core/output.c \
-	lib/core/output.h lib/core/owing.c lib/core/pass.c lib/core/pass.h lib/core/publisher.c \
-	lib/core/publisher.h lib/core/resync.c lib/core/resync.h lib/core/session.c \
-	lib/core/session.h lib/core/spare.c lib/core/spare.h \
-	lib/core/staging.c lib/core/staging.h lib/core/store.c lib/core/store.h \
+	lib/core/chain.c lib/core/chain.h lib/core/change_log.c lib/core/change_log.h \
+	lib/core/compression.c lib/core/compression.h lib/core/debt.c lib/core/debt.h \
+	lib/core/follower.c lib/core/follower.h lib/core/greeting.c lib/core/greeting.h \
+	lib/core/image.c lib/core/image.h lib/core/journal.c lib/core/journal.h \
+	lib/core/memory_source.h lib/core/output.c lib/core/output.h lib/core/owing.c \
+	lib/core/pass.c lib/core/pass.h lib/core/pass_internal.h lib/core/patch_index.c \
+	lib/core/patch_index.h lib/core/publisher.c lib/core/publisher.h lib/core/range_list.c \
+	lib/core/range_list.h lib/core/relay.c lib/core/relay.h lib/core/resync.c \
+	lib/core/resync.h lib/core/session.c lib/core/session.h lib/core/span.c lib/core/spare.c \
+	lib/core/spare.h lib/core/staging.c lib/core/staging.h lib/core/store.c lib/core/store.h \
 	lib/core/subscription.c lib/core/subscription.h lib/core/transaction.c \
 	lib/core/transaction.h lib/core/tuning.c lib/core/tuning.h lib/core/will_write.c \
 	lib/core/will_write.h lib/core/wire.c lib/core/wire.h \

@@ -11,6 +11,8 @@
 
 #define FEATURE_KEY 1        /* both ends or neither */
 #define FEATURE_CLEAR_BULK 2 /* holds if both offer it */
+#define FEATURE_RELAY 4      /* likewise */
+#define FEATURE_COMPRESS 8   /* holds if either asks for it */
 
 struct greeting {
     uint64_t features;

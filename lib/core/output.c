@@ -17,6 +17,7 @@ void fs_output_send_packed(struct output *output, struct remote_ring *ring, stru
         return;
     }
     fs_output_write_slot(output, ring, length);
+    output->packed_frame = output->message;
     SEND_FRAME(&output->message, FRAME_PACKED, .packed = {length});
 }
 

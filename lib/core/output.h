@@ -21,6 +21,7 @@ struct output {
         size_t extent;
         struct grant target;
     } write;
+    struct writer packed_frame; /* where the message has the slot's PACKED, if it has one */
 };
 
 /* The replica's ring of slots, as the publisher knows it. */

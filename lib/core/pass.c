@@ -1,5 +1,5 @@
 /* One sweep over a debt: windows for long extents, packing for the rest. */
-#include "core/pass.h"
+#include "core/pass_internal.h"
 
 #define NO_SEEK UINT64_MAX
 
@@ -21,9 +21,10 @@ void fs_pass_start(struct pass *pass, struct debt *debt, uint64_t version, bool 
     pass->windows_denied = false;
     pass->cursor = 0;
     pass->seek = NO_SEEK;
+    pass->missed_count = 0;
 }
 
-static void settle(struct pass *pass, struct range range)
+void fs_pass_settle(struct pass *pass, struct range range)
 {
     fs_block_set_remove(&pass->debt.ranges, range);
     if (pass->staged)
@@ -32,12 +33,12 @@ static void settle(struct pass *pass, struct range range)
 
 static bool is_drained(const struct pass *pass)
 {
-    return pass->window_count == 0 && pass->pieces_done == pass->pieces_posted;
+    return pass->window_count == 0 && pass->pieces_done == pass->pieces_posted &&
+           pass->span_count == 0;
 }
 
-/* The cursor goes back only when nothing is under way, so that no byte is sent twice. Returns
- * false while it waits for that. */
-static bool steer(struct pass *pass)
+/* The cursor goes back only when nothing is under way, so that no byte is sent twice. */
+bool fs_pass_steer(struct pass *pass)
 {
     struct range ahead = {pass->cursor, UINT64_MAX};
     if (pass->seek == NO_SEEK && !fs_block_set_overlaps(&pass->debt.ranges, ahead))
@@ -73,8 +74,7 @@ static void ask_for_windows(struct pass *pass, const struct tuning *tuning, stru
     }
 }
 
-/* A set knows only whole granules, so a run is cut between two of them. */
-static struct range cut_run(const struct pass *pass, struct range run, uint64_t room)
+struct range fs_pass_cut(const struct pass *pass, struct range run, uint64_t room)
 {
     if (range_length(run) > room)
         run.end = run.start + room - room % block_set_granule(&pass->debt.ranges);
@@ -83,17 +83,19 @@ static struct range cut_run(const struct pass *pass, struct range run, uint64_t 
 
 /* Bytes that the writer may be storing into must not be read. Only a pass without a version has
  * any, and the commit will have them sent again, so anything can go in their place. */
-static void pack_run(const struct pass *pass, const struct publisher *publisher, struct range run,
-                     struct writer *records)
+void fs_pass_pack(struct pass *pass, const struct publisher *publisher, struct range run,
+                  struct writer *records)
 {
     const struct transaction *open = &publisher->transaction;
     if (pass->version != 0 || !fs_transaction_overlaps(open, run)) {
         record_write(records, run, publisher->data + run.start);
-        return;
+    } else {
+        uint8_t *bytes = records->at + RECORD_HEADER_SIZE;
+        fs_transaction_copy_around(open, publisher->data, run, bytes);
+        record_write(records, run, bytes);
     }
-    uint8_t *bytes = records->at + RECORD_HEADER_SIZE;
-    fs_transaction_copy_around(open, publisher->data, run, bytes);
-    record_write(records, run, bytes);
+    fs_pass_settle(pass, run);
+    pass->moved += range_length(run);
 }
 
 static void pack_runs(struct pass *pass, const struct publisher *publisher, struct writer *records)
@@ -103,12 +105,10 @@ static void pack_runs(struct pass *pass, const struct publisher *publisher, stru
     while (record_room(records) > 0 &&
            next_run(pass, MAX(records->left, tuning->window_min), &run) &&
            !suits_window(pass, tuning, run)) {
-        run = cut_run(pass, run, record_room(records));
+        run = fs_pass_cut(pass, run, record_room(records));
         if (run.start == run.end)
             return;
-        pack_run(pass, publisher, run, records);
-        settle(pass, run);
-        pass->moved += range_length(run);
+        fs_pass_pack(pass, publisher, run, records);
         pass->cursor = run.end;
     }
 }
@@ -124,7 +124,7 @@ static void write_piece(struct pass *pass, const uint8_t *data, struct range run
                         struct output *output)
 {
     struct window *window = &pass->windows[0];
-    struct range piece = cut_run(pass, run, output->slot_size);
+    struct range piece = fs_pass_cut(pass, run, output->slot_size);
     output->write.source = data + piece.start;
     output->write.length = range_length(piece);
     output->write.extent = range_length(run);
@@ -154,21 +154,28 @@ static void fill_windows(struct pass *pass, const uint8_t *data, struct output *
     }
 }
 
-bool fs_pass_output(struct pass *pass, const struct publisher *publisher, struct remote_ring *ring,
+bool fs_pass_output(struct pass *pass, struct publisher *publisher, const struct supply *supply,
                     struct output *output)
 {
     if (!pass->begun)
         SEND_FRAME(&output->message, FRAME_BEGIN, .begin = {pass->debt.ranges.size, pass->total});
     pass->begun = true;
+    pass->windows_denied |= supply->packs_all;
+    pass->is_starved = false;
 
     /* Kept bytes go first: they tie up the budget. */
-    struct writer records = fs_output_pack(output, ring);
+    struct writer records = fs_output_pack(output, supply->ring);
     pass->moved += fs_debt_pack_kept(&pass->debt, &records, pass->staged ? &pass->sent : NULL);
-    if (steer(pass))
-        pack_runs(pass, publisher, &records);
-    fs_output_send_packed(output, ring, records);
+    bool in_spans = supply->in_spans || pass->missed_count > 0;
+    if (in_spans) {
+        fs_pass_send_span(pass, publisher, supply, records, output);
+    } else {
+        if (fs_pass_steer(pass))
+            pack_runs(pass, publisher, &records);
+        fs_output_send_packed(output, supply->ring, records);
+    }
     fill_windows(pass, publisher->data, output);
-    if (steer(pass))
+    if (!in_spans && fs_pass_steer(pass))
         ask_for_windows(pass, &publisher->tuning, output);
 
     if (debt_bytes(&pass->debt) > 0 || !is_drained(pass))
@@ -195,7 +202,7 @@ int fs_pass_on_grant(struct pass *pass, const struct frame *frame, struct error 
 void fs_pass_on_written(struct pass *pass)
 {
     assert(pass->pieces_done < pass->pieces_posted);
-    settle(pass, pass->pieces[pass->pieces_done++ % PIECE_LIMIT]);
+    fs_pass_settle(pass, pass->pieces[pass->pieces_done++ % PIECE_LIMIT]);
 }
 
 void fs_pass_hurry(struct pass *pass, uint64_t offset)

@@ -6,6 +6,7 @@
 #ifndef FABSYNC_CORE_PUBLISHER_H
 #define FABSYNC_CORE_PUBLISHER_H
 
+#include "core/chain.h"
 #include "core/journal.h"
 #include "core/transaction.h"
 #include "core/tuning.h"
@@ -17,6 +18,7 @@ struct publisher {
     uint64_t epoch;
     uint64_t version;
     struct session *sessions; /* oldest first */
+    struct chain chain;
     struct journal journal;
     uint64_t kept_memory;
     int64_t waited; /* by the writer, since the last commit */

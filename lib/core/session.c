@@ -102,6 +102,7 @@ void fs_session_close(struct session *session)
     while (*at != session)
         at = &(*at)->next;
     *at = session->next;
+    fs_chain_leave(session);
     fs_publisher_trim_journal(session->publisher);
     fs_debt_free(&session->owed);
     fs_pass_free(&session->pass);
@@ -121,6 +122,26 @@ static int on_ack(struct session *session, const struct frame *frame, struct err
     return 0;
 }
 
+static int on_offer(struct session *session, const struct frame *frame, struct error *error)
+{
+    if (session->state == SESSION_ACCEPTING || session->hop.is_in_chain || frame->tail.left == 0)
+        return fs_frame_reject(frame, "it must name an address, once, after ACCEPT", error);
+    int result = fs_relay_address_read(frame, session->hop.address, error);
+    if (result == 0)
+        fs_chain_join(session);
+    return result;
+}
+
+static int on_fetched(struct session *session, const struct frame *frame, int64_t now,
+                      struct error *error)
+{
+    if (session->pass.span_count == 0)
+        return fs_frame_reject(frame, "no FETCH is outstanding", error);
+    fs_chain_on_answer(session, &session->pass.spans[0], frame->fetched.got != 0, now);
+    fs_pass_on_fetched(&session->pass, frame->fetched.got != 0);
+    return 0;
+}
+
 static int on_freed(struct session *session, const struct frame *frame, struct error *error)
 {
     if (frame->freed.slots > session->ring.slot_count - session->ring.free)
@@ -129,7 +150,8 @@ static int on_freed(struct session *session, const struct frame *frame, struct e
     return 0;
 }
 
-static int dispatch(struct session *session, const struct frame *frame, struct error *error)
+static int dispatch(struct session *session, const struct frame *frame, int64_t now,
+                    struct error *error)
 {
     switch (frame->type) {
     case FRAME_ACK:
@@ -140,6 +162,10 @@ static int dispatch(struct session *session, const struct frame *frame, struct e
         return fs_pass_on_grant(&session->pass, frame, error);
     case FRAME_HASHES:
         return fs_resync_on_hashes(session, frame, error);
+    case FRAME_OFFER:
+        return on_offer(session, frame, error);
+    case FRAME_FETCHED:
+        return on_fetched(session, frame, now, error);
     default:
         return fs_frame_reject(frame, "a replica does not send that", error);
     }
@@ -155,7 +181,7 @@ static void advance(struct session *session, int64_t now)
 int fs_session_receive(struct session *session, const struct frame *frame, int64_t now,
                        struct error *error)
 {
-    int result = dispatch(session, frame, error);
+    int result = dispatch(session, frame, now, error);
     if (result != 0)
         return result;
     session->last_progress = now;
@@ -202,11 +228,41 @@ static void send_from_journal(struct session *session, int64_t now, struct outpu
     session->too_slow &= version != publisher->version;
 }
 
+static bool is_relaying(const struct session *session)
+{
+    return session->state == SESSION_SENDING && session->hop.is_in_chain &&
+           session->pass.total >= session->publisher->tuning.relay_min;
+}
+
+static struct supply supply_of(struct session *session, int64_t now)
+{
+    const struct session *upstream = session->hop.upstream;
+    struct supply supply = {
+        .ring = &session->ring,
+        .now = now,
+        .packs_all = session->packs_all,
+        .in_spans = is_relaying(session) && (upstream != NULL || session->hop.followers > 0),
+    };
+    if (upstream != NULL) {
+        supply.upstream = &upstream->pass;
+        supply.upstream_owed = &upstream->owed.ranges;
+        supply.upstream_is_about_to_start =
+            upstream->state != SESSION_SENDING &&
+            now - session->pass_started < session->publisher->tuning.relay_patience;
+    }
+    return supply;
+}
+
 static void send_from_pass(struct session *session, int64_t now, struct output *output)
 {
-    const struct publisher *publisher = session->publisher;
+    struct publisher *publisher = session->publisher;
     struct pass *pass = &session->pass;
-    if (!fs_pass_output(pass, publisher, &session->ring, output))
+    struct supply supply = supply_of(session, now);
+    bool has_ended = fs_pass_output(pass, publisher, &supply, output);
+    /* Its silence is not its own. */
+    if (pass->is_starved)
+        session->last_progress = now;
+    if (!has_ended)
         return;
     session->state = SESSION_IDLE;
     if (pass->version != 0)
@@ -230,6 +286,13 @@ static void report_latest(struct session *session, int64_t now, struct output *o
     session->reported.next_at = now + publisher->tuning.report_interval;
 }
 
+static void send_follow(struct session *session, struct output *output)
+{
+    const char *address = session->hop.upstream != NULL ? session->hop.upstream->hop.address : "";
+    SEND_FRAME(&output->message, FRAME_FOLLOW, .tail = {(const uint8_t *)address, strlen(address)});
+    session->hop.must_be_told = false;
+}
+
 static bool ran_out_of_memory(const struct session *session)
 {
     return session->owed.ranges.failed || session->pass.debt.ranges.failed ||
@@ -243,6 +306,12 @@ int fs_session_output(struct session *session, int64_t now, struct output *outpu
         return FAIL(error, FABSYNC_ECONNECTION, "the replica has connected anew");
     if (ran_out_of_memory(session))
         return FAIL(error, FABSYNC_ENOMEM, "the publisher ran out of memory to track changes in");
+    if (session->hop.is_in_chain)
+        fs_chain_review(session->publisher, now);
+    if (session->hop.must_be_told) {
+        send_follow(session, output);
+        return 0;
+    }
 
     switch (session->state) {
     case SESSION_ACCEPTING:
@@ -272,7 +341,12 @@ void fs_session_written(struct session *session, int64_t now)
 
 int64_t fs_session_deadline(const struct session *session, int64_t now)
 {
-    return session->reported.next_at > now ? session->reported.next_at : NEVER;
+    const struct chain *chain = &session->publisher->chain;
+    int64_t deadline = session->reported.next_at > now ? session->reported.next_at : NEVER;
+    if (session->hop.is_in_chain && chain->stirred_at == now)
+        return now;
+    return is_relaying(session) && chain->next_review > now ? MIN(deadline, chain->next_review)
+                                                            : deadline;
 }
 
 bool fs_session_on_commit(struct session *session, int64_t now)

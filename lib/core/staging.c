@@ -119,6 +119,7 @@ void fs_staging_seal(struct staging *staging)
 
 void fs_staging_drop_unsealed(struct staging *staging)
 {
+    staging->generation++;
     while (staging->count > staging->sealed)
         forget(staging, &staging->patches[--staging->count]);
 }
@@ -131,6 +132,7 @@ void fs_staging_pop(struct staging *staging)
 
 void fs_staging_compact(struct staging *staging)
 {
+    staging->generation++;
     staging->count -= staging->first;
     staging->sealed -= staging->first;
     if (staging->count > 0) {

@@ -29,7 +29,8 @@ struct staging {
     size_t first;  /* patches before this one are applied */
     size_t sealed; /* those before this one belong to complete updates */
     size_t count;
-    uint64_t load; /* memory that the patches take */
+    uint64_t load;       /* memory that the patches take */
+    uint64_t generation; /* grows whenever a patch's number may come to mean another */
 };
 
 /* `length` is at most a segment. These two return false if memory runs out. */

@@ -2,6 +2,9 @@
 #include "core/subscription.h"
 
 #include "base/stream_copy.h"
+#include "core/compression.h"
+
+#include <stdlib.h>
 
 #define IN(state) (1U << (state))
 #define ONCE_ACCEPTED                                                                              \
@@ -11,6 +14,14 @@ void fs_subscription_open(struct subscription *subscription, struct store *store
                           const struct subscription_setup *setup)
 {
     *subscription = (struct subscription){.setup = *setup, .store = store};
+    subscription->follower.is_rerouted = true;
+}
+
+uint8_t *fs_subscription_scratch(struct subscription *subscription)
+{
+    if (subscription->scratch == NULL)
+        subscription->scratch = malloc(2 * subscription->setup.slot_size);
+    return subscription->scratch;
 }
 
 static void close_oldest_window(struct subscription *subscription)
@@ -28,6 +39,9 @@ void fs_subscription_close(struct subscription *subscription)
     while (subscription->window_count > 0)
         close_oldest_window(subscription);
     fs_store_abandon(subscription->store);
+    subscription->follower = (struct follower){.is_rerouted = true};
+    free(subscription->scratch);
+    subscription->scratch = NULL;
 }
 
 /* A restored copy claims no epoch. So it is always compared, even with a publisher that was itself
@@ -73,6 +87,7 @@ static int on_accept(struct subscription *subscription, const struct frame *fram
     subscription->live = own_version(subscription) == subscription->latest;
     subscription->state = SUBSCRIPTION_ACCEPTED;
     subscription->ack_due = true;
+    subscription->offer_due = subscription->setup.relay != NULL;
     return fs_store_check_size(subscription->store, frame->accept.size, error);
 }
 
@@ -130,7 +145,16 @@ static int on_packed(struct subscription *subscription, const struct frame *fram
 {
     struct reader slot;
     int result = take_slot(subscription, frame, frame->packed.length, &slot, error);
-    return result != 0 ? result : store_records(subscription, frame, slot, error);
+    if (result != 0)
+        return result;
+    if (frame->type == FRAME_COMPRESSED) {
+        uint8_t *scratch = fs_subscription_scratch(subscription);
+        if (scratch == NULL)
+            return FAIL_NO_MEMORY(error);
+        if (!fs_expand(&slot, subscription->setup.slot_size, scratch))
+            return fs_frame_reject(frame, "it is no LZ4 block of a slot's size", error);
+    }
+    return store_records(subscription, frame, slot, error);
 }
 
 static int on_want(struct subscription *subscription, const struct frame *frame,
@@ -190,8 +214,9 @@ static int on_release(struct subscription *subscription, const struct frame *fra
 static int on_end(struct subscription *subscription, const struct frame *frame, struct error *error)
 {
     uint64_t version = frame->end.version;
-    if (subscription->window_count > 0)
-        return fs_frame_reject(frame, "a window is still open", error);
+    if (subscription->window_count > 0 ||
+        subscription->follower.answered < subscription->follower.taken)
+        return fs_frame_reject(frame, "a window or a FETCH is still open", error);
     if (version != 0 && version <= own_version(subscription))
         return fs_frame_reject(frame, "its version goes back", error);
     if (version == 0)
@@ -229,6 +254,9 @@ static const struct handler {
     [FRAME_RELEASE] = {IN(SUBSCRIPTION_RECEIVING), on_release},
     [FRAME_END] = {IN(SUBSCRIPTION_RECEIVING), on_end},
     [FRAME_LATEST] = {ONCE_ACCEPTED, on_latest},
+    [FRAME_FOLLOW] = {ONCE_ACCEPTED, fs_follower_on_follow},
+    [FRAME_FETCH] = {IN(SUBSCRIPTION_RECEIVING), fs_follower_on_fetch},
+    [FRAME_COMPRESSED] = {IN(SUBSCRIPTION_RECEIVING), on_packed},
 };
 
 int fs_subscription_receive(struct subscription *subscription, const struct frame *frame,
@@ -272,6 +300,8 @@ static void send_hashes(struct subscription *subscription, struct writer *messag
 
 static void send_ack(struct subscription *subscription, struct writer *message)
 {
+    if (!store_may_acknowledge(subscription->store))
+        return;
     bool ready = store_has_room(subscription->store);
     if (!subscription->ack_due && (subscription->said_ready || !ready))
         return;
@@ -290,6 +320,11 @@ void fs_subscription_output(struct subscription *subscription, struct writer *me
     for (size_t i = 0; i < subscription->grant_count; i++)
         fs_frame_write(message, &subscription->grants[i]);
     subscription->grant_count = 0;
+    const char *relay = subscription->setup.relay;
+    if (subscription->offer_due)
+        SEND_FRAME(message, FRAME_OFFER, .tail = {(const uint8_t *)relay, strlen(relay)});
+    subscription->offer_due = false;
+    fs_follower_output(&subscription->follower, message);
     if (subscription->state == SUBSCRIPTION_ACCEPTED || subscription->state == SUBSCRIPTION_IDLE)
         send_ack(subscription, message);
     /* SUBSCRIBE spoke of the newest version, so that is the one to hash. */

@@ -3,6 +3,7 @@
 #ifndef FABSYNC_CORE_SUBSCRIPTION_H
 #define FABSYNC_CORE_SUBSCRIPTION_H
 
+#include "core/follower.h"
 #include "core/resync.h"
 #include "core/store.h"
 #include "core/wire.h"
@@ -18,6 +19,7 @@ struct subscription_setup {
     const char *name;
     uint64_t replica_id;
     bool once;
+    const char *relay; /* the address to offer, or NULL */
     struct granter granter;
     const uint8_t *ring; /* granted for the life of the connection */
     struct grant ring_grant;
@@ -59,6 +61,8 @@ struct subscription {
     size_t window_count;
     size_t next_slot;
     uint64_t rma_bytes;
+    struct follower follower;
+    uint8_t *scratch;
 
     /* What is yet to be sent. */
     struct frame grants[WINDOW_LIMIT];
@@ -67,6 +71,7 @@ struct subscription {
     uint64_t asked;
     uint64_t answered;
     size_t freed_slots;
+    bool offer_due;
     bool ack_due;
     bool said_ready;
 };
@@ -80,5 +85,7 @@ int fs_subscription_receive(struct subscription *subscription, const struct fram
                             struct error *error);
 /* Call it after frames came in, and after the store has applied something. */
 void fs_subscription_output(struct subscription *subscription, struct writer *message);
+/* Room for two slots, which lasts until it is closed. NULL if memory runs out. */
+uint8_t *fs_subscription_scratch(struct subscription *subscription);
 
 #endif

@@ -24,5 +24,9 @@ struct tuning fs_tuning(uint64_t budget, uint64_t session_cost, int64_t max_writ
         .coarse_block = 256 * KIB,
         .coarse_blocks_per_ask = 8,
         .fine_block = 2 * KIB,
+        .relay_min = 4 * MIB,
+        .span = MIB - 16 * KIB, /* so that it fits a slot as records */
+        .fetch_min = KIB,
+        .relay_patience = 350 * MILLISECOND,
     };
 }

@@ -21,7 +21,11 @@ struct tuning {
     uint64_t window_max;       /* a multiple of granule_limit */
     uint64_t coarse_block;     /* hashed first, coarse_blocks_per_ask at a time */
     uint64_t coarse_blocks_per_ask;
-    uint64_t fine_block; /* divides coarse_block */
+    uint64_t fine_block;    /* divides coarse_block */
+    uint64_t relay_min;     /* a smaller pass is not relayed */
+    uint64_t span;          /* relayed as one; a multiple of granule_limit */
+    uint64_t fetch_min;     /* shorter ranges are not worth naming in a FETCH */
+    int64_t relay_patience; /* how late a hop may get; under half the stall time */
 };
 
 /* The shipped values, for a budget that also pays for the journal. */

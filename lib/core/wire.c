@@ -31,6 +31,14 @@ static const struct layout {
     [FRAME_ASK] = {"ASK", {8, 1, 1, 8, 8, 8, 8, 8, 8}},
     [FRAME_PIECE] = {"PIECE", {8, 1, 4}},
     [FRAME_ANSWER] = {"ANSWER", {8, 2, 1, 8, 8, 8}},
+    [FRAME_OFFER] = {"OFFER", {0}},
+    [FRAME_FOLLOW] = {"FOLLOW", {0}},
+    [FRAME_FETCH] = {"FETCH", {8, 8}},
+    [FRAME_FETCHED] = {"FETCHED", {1}},
+    [FRAME_TAP] = {"TAP", {8, 8, 8, 4, 2}},
+    [FRAME_PULL] = {"PULL", {0}},
+    [FRAME_PULLED] = {"PULLED", {4}},
+    [FRAME_COMPRESSED] = {"COMPRESSED", {4}},
 };
 
 int fs_frame_read(struct reader *message, struct frame *frame, struct error *error)
@@ -76,6 +84,20 @@ int fs_frame_reject(const struct frame *frame, const char *why, struct error *er
                 "the peer broke the protocol with a %s frame: %s; check that both ends run "
                 "fabsync",
                 layouts[frame->type].name, why);
+}
+
+int fs_relay_address_read(const struct frame *frame, char address[RELAY_ADDRESS_LIMIT + 1],
+                          struct error *error)
+{
+    struct reader text = frame->tail;
+    bool is_plain = text.left <= RELAY_ADDRESS_LIMIT;
+    for (size_t i = 0; is_plain && i < text.left; i++)
+        is_plain = text.at[i] > ' ' && text.at[i] <= '~';
+    if (!is_plain)
+        return fs_frame_reject(frame, "that is no address", error);
+    write_bytes(&(struct writer){(uint8_t *)address, RELAY_ADDRESS_LIMIT}, text.at, text.left);
+    address[text.left] = '\0';
+    return 0;
 }
 
 void fs_block_hash(const uint8_t *bytes, size_t length, uint64_t epoch, uint8_t hash[HASH_SIZE])

@@ -18,6 +18,12 @@
 #define HASH_ASK_LIMIT 8
 #define HASHES_PER_ASK_LIMIT 256
 #define HASH_ASK_SIZE_LIMIT (16 * MIB)
+#define SPAN_LIMIT 8
+#define FETCH_RANGE_LIMIT 256
+/* ...and a follower. */
+#define PULL_LIMIT 3
+
+#define RELAY_ADDRESS_LIMIT 79
 
 enum frame_type {
     FRAME_HELLO = 1,
@@ -45,6 +51,16 @@ enum frame_type {
     FRAME_ASK = 22,
     FRAME_PIECE = 23,
     FRAME_ANSWER = 24,
+    /* With FEATURE_RELAY. The last three go between a follower and its relay. */
+    FRAME_OFFER = 25,
+    FRAME_FOLLOW = 26,
+    FRAME_FETCH = 27,
+    FRAME_FETCHED = 28,
+    FRAME_TAP = 29,
+    FRAME_PULL = 30,
+    FRAME_PULLED = 31,
+    /* With FEATURE_COMPRESS. */
+    FRAME_COMPRESSED = 32,
 };
 
 #define SUBSCRIBE_ONCE 1
@@ -62,7 +78,7 @@ struct frame {
         struct { uint64_t epoch, version, size; } accept;
         struct { uint64_t offset, length, block; } hash_ask;
         struct { uint64_t size, bytes; } begin;
-        struct { uint64_t length; } packed;
+        struct { uint64_t length; } packed, pulled;
         struct { uint64_t slots; } freed;
         struct { uint64_t offset, length; } want, placed;
         struct { uint64_t granted, address, key; } grant;
@@ -73,6 +89,9 @@ struct frame {
         struct { uint64_t id, verb, flags, handle, offset, length, seed, address, key; } ask;
         struct { uint64_t id, way, length; } piece;
         struct { uint64_t id, failure, flags, number, digest_low, digest_high; } answer;
+        struct { uint64_t hash_low, hash_high; } fetch;
+        struct { uint64_t got; } fetched;
+        struct { uint64_t epoch, ring_address, ring_key, slot_size, slot_count; } tap;
     };
     struct reader tail; /* what follows the fields: a name, text, hashes or records */
 };
@@ -93,26 +112,42 @@ int fs_frame_reject(const struct frame *frame, const char *why, struct error *er
 
 #define SEND_FRAME(message, ...) fs_frame_write((message), &(struct frame){__VA_ARGS__})
 
+/* Takes an OFFER's or a FOLLOW's tail, which may be empty. */
+int fs_relay_address_read(const struct frame *frame, char address[RELAY_ADDRESS_LIMIT + 1],
+                          struct error *error);
+
 /* The hash of one block, in the wire's form. */
 void fs_block_hash(const uint8_t *bytes, size_t length, uint64_t epoch, uint8_t hash[HASH_SIZE]);
 
-/* Fails for a record that is cut off, empty, or not within `size`. */
-static inline bool record_read(struct reader *records, uint64_t size, struct record *record)
+/* These two fail for one that is cut off, empty, or not within `size`. */
+static inline bool range_read(struct reader *from, uint64_t size, struct range *range)
 {
     uint64_t offset;
     uint64_t length;
-    if (!read_number(records, 8, &offset) || !read_number(records, 4, &length) || length == 0 ||
+    if (!read_number(from, 8, &offset) || !read_number(from, 4, &length) || length == 0 ||
         !range_fits(offset, length, size))
         return false;
-    record->range = (struct range){offset, offset + length};
-    record->bytes = read_bytes(records, length);
+    *range = (struct range){offset, offset + length};
+    return true;
+}
+
+static inline bool record_read(struct reader *records, uint64_t size, struct record *record)
+{
+    if (!range_read(records, size, &record->range))
+        return false;
+    record->bytes = read_bytes(records, range_length(record->range));
     return record->bytes != NULL;
+}
+
+static inline void range_write(struct writer *to, struct range range)
+{
+    write_number(to, 8, range.start);
+    write_number(to, 4, range_length(range));
 }
 
 static inline void record_write(struct writer *records, struct range range, const uint8_t *bytes)
 {
-    write_number(records, 8, range.start);
-    write_number(records, 4, range_length(range));
+    range_write(records, range);
     write_bytes(records, bytes, range_length(range));
 }
 

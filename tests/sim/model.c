@@ -57,7 +57,7 @@ void check_invariants(void)
     for (const struct connection *each = world.connections; each != NULL; each = each->next) {
         if (!each->has_session || each->node == NULL)
             continue;
-        const struct stamp *newest = &each->node->store.newest;
+        const struct stamp *newest = store_promised(&each->node->store);
         REQUIRE(each->session.acked_version == 0 ||
                     (newest->epoch == publisher->epoch && !newest->unconfirmed &&
                      newest->version >= each->session.acked_version),

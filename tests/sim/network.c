@@ -7,37 +7,6 @@
 
 #define ANSWER_SIZE (8 * KIB)
 
-static void push(struct pipe *pipe, struct parcel *parcel)
-{
-    parcel->next = NULL;
-    *(pipe->count++ > 0 ? &pipe->last->next : &pipe->first) = parcel;
-    pipe->last = parcel;
-}
-
-static struct parcel *pop(struct pipe *pipe)
-{
-    struct parcel *parcel = pipe->first;
-    pipe->first = parcel->next;
-    pipe->count--;
-    return parcel;
-}
-
-static void empty(struct pipe *pipe)
-{
-    while (pipe->count > 0)
-        free(pop(pipe));
-}
-
-static struct parcel *post(struct pipe *pipe, const uint8_t *bytes, size_t length, bool borrowed)
-{
-    struct parcel *parcel = allocate(sizeof *parcel + length);
-    *parcel = (struct parcel){.borrowed = borrowed ? bytes : NULL, .length = length};
-    if (!borrowed)
-        memcpy(parcel->bytes, bytes, length);
-    push(pipe, parcel);
-    return parcel;
-}
-
 static struct granted *grant_memory(struct node *node, void *bytes, size_t length,
                                     struct grant *grant)
 {
@@ -72,6 +41,7 @@ void connect_node(struct node *node)
     struct subscription_setup setup = {
         .name = "data",
         .replica_id = node->id,
+        .relay = node->relays ? node->address : NULL,
         .granter = {node, grant_window, revoke_window},
         .ring = node->ring,
         .slot_size = world.slot_size,
@@ -98,7 +68,7 @@ void close_publisher_end(struct connection *connection)
     if (connection->has_session)
         fs_session_close(&connection->session);
     connection->has_session = connection->publisher_end_open = false;
-    empty(&connection->posted);
+    pipe_empty(&connection->posted);
 }
 
 void sweep_connections(void)
@@ -110,9 +80,9 @@ void sweep_connections(void)
             continue;
         }
         *at = connection->next;
-        empty(&connection->flying);
-        empty(&connection->arrived);
-        empty(&connection->answers);
+        pipe_empty(&connection->flying);
+        pipe_empty(&connection->arrived);
+        pipe_empty(&connection->answers);
         free(connection);
     }
 }
@@ -133,16 +103,21 @@ static void publisher_sends(struct connection *connection)
     struct error error;
     int result = fs_session_output(session, world.now, &output, &error);
     REQUIRE(result == 0 || session->superseded, "the publisher gives up: %s", error.text);
+    if (world.compresses) {
+        uint8_t scratch[SLOT_LIMIT];
+        fs_compress_output(&connection->compressor, &output, scratch);
+    }
+    world.tallies[TALLY_SET_APART] += world.now < session->hop.apart_until;
     world.tallies[TALLY_COARSENED] += block_set_granule(&session->owed.ranges) > 64;
     if (output.write.length > 0) {
         REQUIRE(output.write.length <= world.slot_size, "a write is too long");
-        struct parcel *write = post(&connection->posted, output.write.source, output.write.length,
-                                    output.write.extent > 0);
+        struct parcel *write = pipe_post(&connection->posted, output.write.source,
+                                         output.write.length, output.write.extent > 0);
         write->is_write = true;
         write->target = output.write.target;
     }
     if (output.message.at != message)
-        post(&connection->posted, message, (size_t)(output.message.at - message), false);
+        pipe_post(&connection->posted, message, (size_t)(output.message.at - message), false);
     free(output.slot);
     free(message);
     if (result != 0)
@@ -166,7 +141,7 @@ static void adapter_reads(struct connection *connection)
         connection->writes_done++;
         world.tallies[TALLY_BORROWED_WRITES]++;
     }
-    push(&connection->flying, pop(&connection->posted));
+    pipe_push(&connection->flying, pipe_pop(&connection->posted));
 }
 
 static void land(struct node *node, const struct parcel *write)
@@ -187,9 +162,9 @@ static void network_delivers(struct connection *connection)
 {
     if (connection->flying.count == 0 || connection->node == NULL)
         return;
-    struct parcel *parcel = pop(&connection->flying);
+    struct parcel *parcel = pipe_pop(&connection->flying);
     if (!parcel->is_write) {
-        push(&connection->arrived, parcel);
+        pipe_push(&connection->arrived, parcel);
         return;
     }
     land(connection->node, parcel);
@@ -199,6 +174,9 @@ static void network_delivers(struct connection *connection)
 static void tally_frame(struct node *node, const struct frame *frame)
 {
     world.tallies[TALLY_PACKED] += frame->type == FRAME_PACKED;
+    world.tallies[TALLY_COMPRESSED] += frame->type == FRAME_COMPRESSED;
+    world.tallies[TALLY_REROUTED] +=
+        frame->type == FRAME_FOLLOW && node->subscription.state == SUBSCRIPTION_RECEIVING;
     world.tallies[TALLY_INLINE] += frame->type == FRAME_INLINE;
     world.tallies[TALLY_HASHES] += frame->type == FRAME_HASH_ASK;
     world.tallies[TALLY_ABANDONED] += frame->type == FRAME_END && frame->end.version == 0;
@@ -211,7 +189,7 @@ static void replica_receives(struct connection *connection)
     struct node *node = connection->node;
     if (node == NULL || connection->arrived.count == 0 || world.now < node->frozen_until)
         return;
-    struct parcel *parcel = pop(&connection->arrived);
+    struct parcel *parcel = pipe_pop(&connection->arrived);
     struct reader message = {parcel->bytes, parcel->length};
     struct frame frame;
     struct error error;
@@ -236,14 +214,14 @@ static void replica_sends(struct connection *connection)
     struct writer message = {bytes, sizeof bytes};
     fs_subscription_output(&connection->node->subscription, &message);
     if (message.at != bytes)
-        post(&connection->answers, bytes, (size_t)(message.at - bytes), false);
+        pipe_post(&connection->answers, bytes, (size_t)(message.at - bytes), false);
 }
 
 static void publisher_receives(struct connection *connection)
 {
     if (!connection->publisher_end_open || connection->answers.count == 0)
         return;
-    struct parcel *parcel = pop(&connection->answers);
+    struct parcel *parcel = pipe_pop(&connection->answers);
     struct reader message = {parcel->bytes, parcel->length};
     struct frame frame;
     struct error error;
@@ -254,6 +232,7 @@ static void publisher_receives(struct connection *connection)
                      : fs_session_open(&connection->session, &world.publisher, &frame, world.now,
                                        &error);
         connection->has_session = true;
+        connection->session.packs_all = world.compresses;
     }
     REQUIRE(result == 0, "the publisher gives up: %s", error.text);
     free(parcel);

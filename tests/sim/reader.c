@@ -33,6 +33,7 @@ void release_views(struct node *node)
 void stop_node(struct node *node)
 {
     disconnect_node(node);
+    end_lines(node);
     release_views(node);
     fs_store_free(&node->store);
 }

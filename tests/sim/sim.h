@@ -6,12 +6,14 @@
 #define FABSYNC_TESTS_SIM_H
 
 #include "../random.h"
+#include "core/compression.h"
+#include "core/relay.h"
 #include "core/session.h"
 #include "core/subscription.h"
 #include "core/will_write.h"
 
 #define SIZE_LIMIT (24 * KIB)
-#define REPLICA_LIMIT 3
+#define REPLICA_LIMIT 4
 #define VIEW_LIMIT 3
 #define TRANSACTION_LIMIT 12
 #define SLOT_LIMIT 2048
@@ -47,10 +49,23 @@ struct connection {
     bool has_session;
     bool cut; /* nothing passes any more, and each end notices in its own time */
     struct session session;
+    struct compressor compressor;
     size_t writes_done;
     struct pipe posted;  /* by the publisher */
     struct pipe flying;  /* read from the publisher's memory */
     struct pipe arrived; /* messages that the replica has not looked at; later writes pass them */
+    struct pipe answers;
+};
+
+/* From a follower to its relay. */
+struct line {
+    struct node *relay_node; /* NULL while there is none */
+    bool is_open;            /* at the relay's end */
+    bool cut;
+    struct tap tap;
+    struct relay relay;
+    uint8_t ring[SLOT_COUNT_LIMIT * SLOT_LIMIT];
+    struct pipe pulls;
     struct pipe answers;
 };
 
@@ -83,6 +98,11 @@ struct node {
     struct connection *connection;
     uint8_t ring[SLOT_COUNT_LIMIT * SLOT_LIMIT];
     struct granted granted[1 + WINDOW_LIMIT];
+    bool relays;
+    bool is_walled_in; /* while there are faults, it reaches no other replica */
+    char address[8];
+    struct line line;
+    struct patch_index patch_index;
     int64_t frozen_until;
     struct held views[VIEW_LIMIT];
     bool did_without_spare; /* in the latest update, which readers may then wait for */
@@ -138,6 +158,13 @@ enum tally {
     TALLY_SPARE_VIEWS,
     TALLY_OVERTAKEN_VIEWS,
     TALLY_WRITTEN_OFF,
+    TALLY_COMPRESSED,
+    TALLY_RELAYED,
+    TALLY_RELAYED_STAGED,
+    TALLY_MISSED,
+    TALLY_REROUTED,
+    TALLY_SET_APART,
+    TALLY_CHAINS_CHECKED,
     TALLY_COUNT
 };
 
@@ -156,6 +183,9 @@ struct world {
     uint64_t save_odds;    /* of a version */
     bool repetitive;       /* most writes store zeros, so old bytes come back */
     uint64_t denial_odds;  /* of a window; 0 for never */
+    bool relaying;
+    bool compresses;
+    uint64_t relayed; /* bytes that followers have taken from relays */
 
     struct publisher publisher;
     struct application writer;
@@ -189,6 +219,17 @@ void start_publisher(void);
 void stop_publisher(void);
 void step_writer(void);
 void write_at_once(struct range range);
+
+/* pipe.c */
+void pipe_push(struct pipe *pipe, struct parcel *parcel);
+struct parcel *pipe_pop(struct pipe *pipe);
+void pipe_empty(struct pipe *pipe);
+struct parcel *pipe_post(struct pipe *pipe, const uint8_t *bytes, size_t length, bool borrowed);
+
+/* line.c */
+void step_line(struct node *node);
+/* Its own, and those of its followers. */
+void end_lines(struct node *node);
 
 /* network.c */
 void connect_node(struct node *node);

@@ -34,6 +34,13 @@ static const char *const tally_names[TALLY_COUNT] = {
     [TALLY_DAMAGED] = "damaged copies loaded",
     [TALLY_UNCONFIRMED] = "unconfirmed views",
     [TALLY_REPLACED] = "buffers replaced",
+    [TALLY_COMPRESSED] = "compressed slots",
+    [TALLY_RELAYED] = "spans relayed",
+    [TALLY_RELAYED_STAGED] = "spans read among staged patches",
+    [TALLY_MISSED] = "spans missed",
+    [TALLY_REROUTED] = "new upstreams in mid-update",
+    [TALLY_SET_APART] = "steps of a relay set apart",
+    [TALLY_CHAINS_CHECKED] = "updates that the publisher sent once",
     [TALLY_SPARE_VIEWS] = "views taken in mid-update",
     [TALLY_OVERTAKEN_VIEWS] = "views held past two versions",
     [TALLY_WRITTEN_OFF] = "updates done without the spare",
@@ -83,6 +90,10 @@ static void choose_sizes(void)
         .coarse_block = one_of(512, 1024, 2048),
         .coarse_blocks_per_ask = BETWEEN(1, 8),
         .fine_block = one_of(64, 128, 256),
+        .relay_min = one_of(0, 1000, 4000),
+        .span = one_of(256, 1024, 2048),
+        .fetch_min = one_of(0, 64, 200),
+        .relay_patience = (int64_t)one_of(30, 350, 30000) * MILLISECOND,
     };
     world.limits = (struct store_limits){
         .memory = &stingy_memory,
@@ -100,7 +111,15 @@ static void choose_sizes(void)
     world.release_odds = one_of(1, 3, 30);
     world.save_odds = one_of(1, 4, 30);
     world.repetitive = ONE_IN(4);
-    world.node_count = BETWEEN(1, REPLICA_LIMIT);
+    world.compresses = ONE_IN(5);
+    world.relaying = ONE_IN(3);
+    world.node_count = world.relaying ? BETWEEN(2, REPLICA_LIMIT) : BETWEEN(1, REPLICA_LIMIT - 1);
+    for (size_t i = 0; i < world.node_count; i++) {
+        struct node *node = &world.nodes[i];
+        node->relays = world.relaying && !ONE_IN(10);
+        node->is_walled_in = ONE_IN(10);
+        (void)snprintf(node->address, sizeof node->address, "node:%c", (char)('0' + i));
+    }
 }
 
 static void restart_node(struct node *node)
@@ -114,6 +133,7 @@ static void inject_fault(void)
 {
     struct node *node = &world.nodes[BETWEEN(0, world.node_count - 1)];
     uint64_t kind = BETWEEN(0, 6);
+    node->line.cut |= ONE_IN(2) && node->line.relay_node != NULL;
     if (kind <= 1) {
         node->frozen_until = world.now + (int64_t)BETWEEN(1, 1500) * MILLISECOND;
     } else if (kind == 2) {
@@ -137,6 +157,8 @@ static void step(uint64_t writer_odds)
         step_reader(&world.nodes[BETWEEN(0, world.node_count - 1)]);
     for (struct connection *each = world.connections; each != NULL; each = each->next)
         step_connection(each);
+    for (size_t i = 0; world.relaying && i < world.node_count; i++)
+        step_line(&world.nodes[i]);
     sweep_connections();
     check_invariants();
 }
@@ -192,6 +214,50 @@ static void check_only_differences_travel(void)
                 "far more travelled than had changed");
 }
 
+static bool is_whole_chain(void)
+{
+    size_t followers = 0;
+    FOR_EACH_SESSION (session, &world.publisher)
+        followers += session->hop.upstream != NULL && session->hop.misses == 0;
+    for (size_t i = 0; i < world.node_count; i++)
+        if (world.nodes[i].line.cut || world.now < world.nodes[i].frozen_until)
+            return false;
+    return followers == world.node_count - 1;
+}
+
+/* Where nothing is late, all but the head get a large update from each other. */
+static void check_the_publisher_sends_once(void)
+{
+    uint64_t size = world.publisher.size;
+    uint64_t before = world.relayed;
+    if (world.tuning.relay_patience < 10 * SECOND || world.tuning.fetch_min > 0 ||
+        size < MAX(world.tuning.relay_min, 1000) || !is_whole_chain())
+        return;
+    write_at_once((struct range){0, size});
+    calm_down();
+    REQUIRE(world.relayed - before == size * (world.node_count - 1),
+            "the publisher sent what a relay could have");
+    world.tallies[TALLY_CHAINS_CHECKED]++;
+}
+
+static void check_a_stopped_relay_holds_nobody_up(void)
+{
+    struct node *stopped = &world.nodes[BETWEEN(0, world.node_count - 1)];
+    if (world.tuning.relay_patience > SECOND)
+        return;
+    write_at_once((struct range){0, world.publisher.size});
+    for (uint64_t steps = BETWEEN(0, 300); steps > 0; steps--)
+        step(0);
+    stopped->frozen_until = NEVER;
+    for (size_t i = 0, steps = 0; i < world.node_count; steps++) {
+        REQUIRE(steps < CALM_STEP_LIMIT, "a stopped relay holds the others up");
+        step(0);
+        i += &world.nodes[i] == stopped || has_caught_up(&world.nodes[i]);
+    }
+    stopped->frozen_until = 0;
+    calm_down();
+}
+
 static void run_under_relentless_writer(uint64_t writer_odds)
 {
     for (size_t i = 0, steps = 0; i < world.node_count; steps++) {
@@ -223,6 +289,10 @@ static void run_history(uint64_t seed)
     }
     calm_down();
     check_only_differences_travel();
+    if (world.relaying) {
+        check_the_publisher_sends_once();
+        check_a_stopped_relay_holds_nobody_up();
+    }
 
     for (size_t i = 0; i < world.node_count; i++)
         stop_node(&world.nodes[i]);

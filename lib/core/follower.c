@@ -1,0 +1,133 @@
+/* A replica's FETCHes, and its connection to the relay that they are pulled from. */
+#include "core/follower.h"
+
+#include "base/stream_copy.h"
+#include "core/output.h"
+#include "core/subscription.h"
+
+static struct fetch_order *order_at(struct follower *follower, uint64_t number)
+{
+    return &follower->orders[number % SPAN_LIMIT];
+}
+
+/* One without ranges only asks for a receipt. */
+static void pass_over_receipts(struct follower *follower)
+{
+    while (follower->decided < follower->taken &&
+           order_at(follower, follower->decided)->list.count == 0)
+        order_at(follower, follower->decided++)->got = true;
+    follower->pulled = MAX(follower->pulled, follower->decided);
+}
+
+void fs_follower_miss_all(struct follower *follower)
+{
+    for (; follower->decided < follower->taken; follower->decided++) {
+        struct fetch_order *order = order_at(follower, follower->decided);
+        order->got = order->list.count == 0;
+    }
+    follower->pulled = follower->taken;
+}
+
+int fs_follower_on_follow(struct subscription *subscription, const struct frame *frame,
+                          struct error *error)
+{
+    struct follower *follower = &subscription->follower;
+    if (subscription->setup.relay == NULL)
+        return fs_frame_reject(frame, "this replica does not relay", error);
+    int result = fs_relay_address_read(frame, follower->upstream, error);
+    follower->is_rerouted = true;
+    fs_follower_miss_all(follower);
+    return result;
+}
+
+int fs_follower_on_fetch(struct subscription *subscription, const struct frame *frame,
+                         struct error *error)
+{
+    struct follower *follower = &subscription->follower;
+    struct fetch_order *order = order_at(follower, follower->taken);
+    if (follower->taken - follower->answered == SPAN_LIMIT)
+        return fs_frame_reject(frame, "too many are outstanding", error);
+    if (!fs_range_list_read(&order->list, frame->tail, subscription->size,
+                            subscription->setup.slot_size))
+        return fs_frame_reject(frame, "its ranges are too large or outside the dataset", error);
+    if (order->list.count > 0 && follower->upstream[0] == '\0')
+        return fs_frame_reject(frame, "no relay was named", error);
+    struct writer hash = {order->hash, HASH_SIZE};
+    write_number(&hash, 8, frame->fetch.hash_low);
+    write_number(&hash, 8, frame->fetch.hash_high);
+    follower->taken++;
+    pass_over_receipts(follower);
+    return 0;
+}
+
+void fs_follower_output(struct follower *follower, struct writer *message)
+{
+    while (follower->answered < follower->decided)
+        SEND_FRAME(message, FRAME_FETCHED,
+                   .fetched = {order_at(follower, follower->answered++)->got});
+}
+
+void fs_tap_output(struct tap *tap, struct subscription *subscription, struct writer *message)
+{
+    struct follower *follower = &subscription->follower;
+    assert(!follower->is_rerouted);
+    if (!tap->is_open)
+        SEND_FRAME(message, FRAME_TAP,
+                   .tap = {subscription->epoch, tap->ring_grant.address, tap->ring_grant.key,
+                           tap->slot_size, tap->slot_count});
+    tap->is_open = true;
+    for (; follower->pulled < follower->taken; follower->pulled++) {
+        struct reader ranges = range_list_encoded(&order_at(follower, follower->pulled)->list);
+        if (ranges.left == 0)
+            continue;
+        if (tap->pulls == MIN(PULL_LIMIT, tap->slot_count) ||
+            ranges.left + CONTROL_ROOM > message->left)
+            return;
+        SEND_FRAME(message, FRAME_PULL, .tail = ranges);
+        tap->pulls++;
+    }
+}
+
+/* The relay can still write to the ring, so the bytes that are checked are a copy. */
+static bool check_and_store(struct subscription *subscription, const struct fetch_order *order,
+                            const uint8_t *slot)
+{
+    uint8_t *bytes = fs_subscription_scratch(subscription);
+    uint8_t hash[HASH_SIZE];
+    if (bytes == NULL)
+        return false;
+    memcpy(bytes, slot, order->list.bytes);
+    fs_range_list_hash(&order->list, bytes, BACK_TO_BACK, subscription->epoch, hash);
+    bool stored = memcmp(hash, order->hash, HASH_SIZE) == 0;
+    /* If memory runs out, it does so again when the publisher sends them, and is reported then. */
+    struct error ignored;
+    for (size_t i = 0; stored && i < order->list.count; i++) {
+        struct range range = fs_range_list_at(&order->list, i);
+        stored = fs_store_copy_in(subscription->store, range, bytes, &ignored) == 0;
+        bytes += range_length(range);
+    }
+    fs_stream_flush();
+    subscription->received += stored ? order->list.bytes : 0;
+    return stored;
+}
+
+int fs_tap_receive(struct tap *tap, struct subscription *subscription, const struct frame *frame,
+                   struct error *error)
+{
+    struct follower *follower = &subscription->follower;
+    struct fetch_order *order = order_at(follower, follower->decided);
+    assert(!follower->is_rerouted);
+    if (frame->type != FRAME_PULLED || tap->pulls == 0)
+        return fs_frame_reject(frame, "it was not expected now", error);
+    uint64_t length = frame->pulled.length;
+    if (length != 0 && (length != order->list.bytes || length > tap->slot_size))
+        return fs_frame_reject(frame, "that is not the length that was asked for", error);
+    order->got = length != 0 &&
+                 check_and_store(subscription, order, tap->ring + tap->next_slot * tap->slot_size);
+    tap->next_slot = (tap->next_slot + (length != 0)) % tap->slot_count;
+    tap->rma_bytes += length;
+    tap->pulls--;
+    follower->decided++;
+    pass_over_receipts(follower);
+    return 0;
+}

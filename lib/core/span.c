@@ -1,0 +1,199 @@
+/* A pass for a replica that is in a chain. It goes span by span: what the upstream relay holds is
+ * named in a FETCH with its hash, and the rest is packed. FETCHED is the receipt for both.
+ *
+ * Fetched bytes stay in the debt until then, like those under a posted write. So a relay decides
+ * nothing: what it does not deliver, to the last bit, is still owed and is sent from here. */
+#include "core/pass_internal.h"
+
+#include "core/range_list.h"
+
+#include <stdlib.h>
+
+#define REMEMBERED_HASHES 1024
+
+/* Followers ask for the same spans one after another. */
+struct remembered_hash {
+    uint8_t key[HASH_SIZE];
+    uint8_t hash[HASH_SIZE];
+};
+
+struct draft {
+    struct range range; /* the part of the debt that has been dealt with */
+    uint64_t limit;     /* on its bytes */
+    uint64_t packed;
+    size_t list_room;
+    struct range_list list;
+    bool is_starved;
+};
+
+enum source {
+    FROM_RELAY,
+    FROM_PUBLISHER,
+    NOT_YET
+};
+
+static bool overlap(struct range a, struct range b)
+{
+    return a.start < b.end && b.start < a.end;
+}
+
+static bool is_on_its_way(const struct pass *pass, struct range range)
+{
+    for (size_t i = 0; i < pass->span_count; i++)
+        if (overlap(pass->spans[i].range, range))
+            return true;
+    return fs_block_set_overlaps(&pass->debt.ranges, range);
+}
+
+/* A guess from what the publisher owes the relay. May cut `run` short. */
+static enum source choose_source(const struct pass *pass, const struct publisher *publisher,
+                                 const struct supply *supply, struct range *run)
+{
+    if (supply == NULL || supply->upstream == NULL ||
+        (pass->version == 0 && fs_transaction_overlaps(&publisher->transaction, *run)))
+        return FROM_PUBLISHER;
+    struct range stale;
+    if (fs_block_set_first(supply->upstream_owed, *run, UINT64_MAX, &stale)) {
+        if (supply->upstream_is_about_to_start)
+            return NOT_YET;
+        stale = fs_block_set_widen(&pass->debt.ranges, stale);
+        run->end = stale.start > run->start ? stale.start : MIN(run->end, stale.end);
+        if (stale.start <= run->start)
+            return FROM_PUBLISHER;
+    }
+    if (range_length(*run) < publisher->tuning.fetch_min)
+        return FROM_PUBLISHER;
+    return is_on_its_way(supply->upstream, *run) ? NOT_YET : FROM_RELAY;
+}
+
+/* Spans end on multiples of their size where they can, so that all sessions come to cut alike. */
+static bool next_piece(const struct pass *pass, uint64_t size, const struct draft *draft,
+                       uint64_t end, struct range *run)
+{
+    uint64_t bytes = draft->packed + draft->list.bytes;
+    if (!fs_block_set_first(&pass->debt.ranges, (struct range){draft->range.end, end}, size, run) ||
+        (bytes >= size / 2 && run->start / size != (draft->range.end - 1) / size))
+        return false;
+    run->end = MIN(run->end, round_up(run->start + 1, size));
+    *run = fs_pass_cut(pass, *run, draft->limit - bytes);
+    return run->start < run->end;
+}
+
+static void fill(struct pass *pass, const struct publisher *publisher, const struct supply *supply,
+                 uint64_t end, struct writer *records, struct draft *draft)
+{
+    for (struct range run; next_piece(pass, publisher->tuning.span, draft, end, &run);) {
+        enum source source = choose_source(pass, publisher, supply, &run);
+        if (source == FROM_PUBLISHER)
+            run = fs_pass_cut(pass, run, record_room(records));
+        draft->is_starved = source == NOT_YET;
+        if (source == NOT_YET || run.start == run.end ||
+            (source == FROM_RELAY && draft->list.count == draft->list_room))
+            return;
+        if (draft->range.start == draft->range.end)
+            draft->range.start = run.start;
+        draft->range.end = run.end;
+        if (source == FROM_RELAY) {
+            fs_range_list_add(&draft->list, run);
+        } else {
+            fs_pass_pack(pass, publisher, run, records);
+            draft->packed += range_length(run);
+        }
+    }
+}
+
+static void hash_span(struct publisher *publisher, uint64_t version, const struct range_list *list,
+                      uint8_t hash[HASH_SIZE])
+{
+    struct chain *chain = &publisher->chain;
+    if (chain->hashes == NULL)
+        chain->hashes = calloc(REMEMBERED_HASHES, sizeof *chain->hashes);
+    struct remembered_hash spare = {0};
+    struct remembered_hash *entry = &spare;
+    uint8_t key[HASH_SIZE];
+    fs_block_hash(list->encoded, range_list_encoded(list).left, version, key);
+    if (chain->hashes != NULL)
+        entry = &chain->hashes[(key[0] | (size_t)key[1] << 8) % REMEMBERED_HASHES];
+    if (memcmp(entry->key, key, HASH_SIZE) != 0) {
+        memcpy(entry->key, key, HASH_SIZE);
+        fs_range_list_hash(list, publisher->data, IN_PLACE, publisher->epoch, entry->hash);
+    }
+    memcpy(hash, entry->hash, HASH_SIZE);
+}
+
+static void send_fetch(const struct pass *pass, struct publisher *publisher,
+                       const struct range_list *list, struct writer *message)
+{
+    uint8_t hash[HASH_SIZE] = {0};
+    if (list->count > 0)
+        hash_span(publisher, pass->version != 0 ? pass->version : publisher->version, list, hash);
+    struct frame frame = {FRAME_FETCH, .tail = range_list_encoded(list)};
+    struct reader halves = {hash, HASH_SIZE};
+    read_number(&halves, 8, &frame.fetch.hash_low);
+    read_number(&halves, 8, &frame.fetch.hash_high);
+    fs_frame_write(message, &frame);
+}
+
+static void resend_missed(struct pass *pass, const struct publisher *publisher,
+                          struct writer *records, struct draft *draft)
+{
+    struct range *missed = &pass->missed[0];
+    draft->range = (struct range){missed->start, missed->start};
+    fill(pass, publisher, NULL, missed->end, records, draft);
+}
+
+static void forget_mended_misses(struct pass *pass)
+{
+    while (pass->missed_count > 0 && !fs_block_set_overlaps(&pass->debt.ranges, pass->missed[0]))
+        memmove(&pass->missed[0], &pass->missed[1], --pass->missed_count * sizeof pass->missed[0]);
+}
+
+void fs_pass_send_span(struct pass *pass, struct publisher *publisher, const struct supply *supply,
+                       struct writer records, struct output *output)
+{
+    struct draft draft;
+    draft.range = (struct range){0};
+    draft.limit = MIN(publisher->tuning.span, MIN(output->slot_size, supply->ring->slot_size));
+    draft.packed = 0;
+    draft.list_room =
+        MIN(FETCH_RANGE_LIMIT, (output->message.left - CONTROL_ROOM / 2) / RECORD_HEADER_SIZE);
+    draft.is_starved = false;
+    range_list_clear(&draft.list);
+
+    forget_mended_misses(pass);
+    if (pass->missed_count > 0 && pass->span_count < SPAN_LIMIT) {
+        resend_missed(pass, publisher, &records, &draft);
+        forget_mended_misses(pass);
+    } else if (pass->span_count < SPAN_LIMIT && supply->in_spans && fs_pass_steer(pass)) {
+        draft.range = (struct range){pass->cursor, pass->cursor};
+        fill(pass, publisher, supply, UINT64_MAX, &records, &draft);
+        pass->cursor = draft.range.end;
+    }
+    pass->is_starved = draft.is_starved && pass->span_count == 0;
+
+    size_t list_size = range_list_encoded(&draft.list).left;
+    output->message.left -= list_size;
+    fs_output_send_packed(output, supply->ring, records);
+    output->message.left += list_size;
+    if (draft.range.start == draft.range.end)
+        return;
+    send_fetch(pass, publisher, &draft.list, &output->message);
+    pass->spans[pass->span_count++] = (struct span){
+        draft.range, draft.list.bytes, (uint64_t)(records.at - output->slot), supply->now};
+}
+
+void fs_pass_on_fetched(struct pass *pass, bool got)
+{
+    struct span span = pass->spans[0];
+    memmove(&pass->spans[0], &pass->spans[1], --pass->span_count * sizeof pass->spans[0]);
+    if (span.fetched == 0)
+        return;
+    if (!got) {
+        pass->missed[pass->missed_count++] = span.range;
+        return;
+    }
+    /* The debt has only shrunk, so all that it still has there was in the FETCH. */
+    FOR_EACH_RUN (run, &pass->debt.ranges, span.range.start, span.range.end)
+        fs_pass_settle(pass, run);
+    pass->moved += span.fetched;
+}
