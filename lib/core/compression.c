@@ -9,6 +9,8 @@
 
 size_t fs_compress(struct compressor *compressor, uint8_t *bytes, size_t length, uint8_t *scratch)
 {
+    if (scratch == NULL)
+        return 0;
     if (compressor->paused < compressor->pause) {
         compressor->paused++;
         return 0;

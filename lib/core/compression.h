@@ -11,7 +11,7 @@ struct compressor {
 };
 
 /* Shrinks `bytes` in place, by way of as much `scratch`. Returns their new length, or 0 if they are
- * as they were. */
+ * as they were, which they are without `scratch`. */
 size_t fs_compress(struct compressor *compressor, uint8_t *bytes, size_t length, uint8_t *scratch);
 /* The same for an output's packed slot, if it has one. It needs no lock. */
 void fs_compress_output(struct compressor *compressor, struct output *output, uint8_t *scratch);

@@ -160,7 +160,6 @@ bool fs_pass_output(struct pass *pass, struct publisher *publisher, const struct
     if (!pass->begun)
         SEND_FRAME(&output->message, FRAME_BEGIN, .begin = {pass->debt.ranges.size, pass->total});
     pass->begun = true;
-    pass->windows_denied |= supply->packs_all;
     pass->is_starved = false;
 
     /* Kept bytes go first: they tie up the budget. */

@@ -31,7 +31,6 @@ struct span {
 struct supply {
     struct remote_ring *ring;
     int64_t now;
-    bool packs_all;
     bool in_spans;
     /* For spans: what the replica's relay lacks. NULL if it has none. */
     const struct pass *upstream;

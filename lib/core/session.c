@@ -240,7 +240,6 @@ static struct supply supply_of(struct session *session, int64_t now)
     struct supply supply = {
         .ring = &session->ring,
         .now = now,
-        .packs_all = session->packs_all,
         .in_spans = is_relaying(session) && (upstream != NULL || session->hop.followers > 0),
     };
     if (upstream != NULL) {

@@ -24,7 +24,6 @@ struct session {
     bool counts; /* as a replica: not a one-time reader, nor replaced by a newer connection */
     bool superseded;
     struct remote_ring ring;
-    bool packs_all; /* the transport sets this, to have everything in slots that it can compress */
     struct hop hop;
 
     /* What the replica has. Versions are of this epoch, or 0. */

@@ -232,7 +232,6 @@ static void publisher_receives(struct connection *connection)
                      : fs_session_open(&connection->session, &world.publisher, &frame, world.now,
                                        &error);
         connection->has_session = true;
-        connection->session.packs_all = world.compresses;
     }
     REQUIRE(result == 0, "the publisher gives up: %s", error.text);
     free(parcel);
