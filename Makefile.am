@@ -6,7 +6,7 @@ INTERNAL_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/lib -I$(srcdir)/lib/os/$(PLATFORM
 TOOLKIT_CPPFLAGS = $(INTERNAL_CPPFLAGS) -I$(srcdir) $(CJSON_CFLAGS)
 TOOLKIT_LIBS = libtoolkit.a libinternal.la $(CJSON_LIBS) -lm
 
-EXTRA_DIST = LICENSE README.md docs scripts
+EXTRA_DIST = .ci .clang-format .clang-tidy LICENSE README.md docs examples scripts tests
 CLEANFILES =
 BUILT_SOURCES =
 
@@ -39,4 +39,5 @@ include peer/Makefile.inc
 include bench/Makefile.inc
 include diag/host/Makefile.inc
 include diag/pair/Makefile.inc
+include packaging/Makefile.inc
 include tests/Makefile.inc

@@ -1,10 +1,10 @@
 AC_PREREQ([2.69])
-AC_INIT([fabsync], [0.1.0])
+AC_INIT([fabsync], [1.0.0])
 AC_CONFIG_SRCDIR([lib/include/fabsync.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([build-aux/m4])
 AC_CANONICAL_HOST
-AM_INIT_AUTOMAKE([1.16 foreign subdir-objects no-dist-gzip dist-xz -Wall])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects no-dist-gzip dist-xz tar-ustar -Wall])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
@@ -12,6 +12,8 @@ AM_PROG_AR
 dnl For Windows, libtool would otherwise start Wine at every link, or print errors without it.
 AS_CASE([$build_os:$host_os], [linux*:mingw*], [: "${lt_cv_to_host_file_cmd=func_convert_file_noop}"])
 LT_INIT([win32-dll])
+AC_CHECK_TOOL([OBJCOPY], [objcopy], [objcopy])
+AC_SUBST([MAJOR_VERSION], [${PACKAGE_VERSION%%.*}])
 m4_ifndef([PKG_PROG_PKG_CONFIG],
     [m4_fatal([pkg-config is missing: install pkg-config, then run autoreconf -i again])])
 PKG_PROG_PKG_CONFIG
@@ -53,6 +55,23 @@ AC_SUBST([PLATFORM_LIBS])
 AC_SUBST([THREAD_FLAGS])
 AM_CONDITIONAL([WINDOWS], [test "$PLATFORM" = windows])
 
+AC_SUBST([PRIVATE_LIBS],
+    [$(echo $XXHASH_LIBS $LZ4_LIBS $OPENSSL_LIBS $HWLOC_LIBS $LIBS $PLATFORM_LIBS $THREAD_FLAGS)])
+
+dnl The static library is made from the shared one's objects, so libtool need not compile twice.
+AS_IF([test "$PLATFORM:$enable_static" = posix:yes], [static_library=yes])
+AM_CONDITIONAL([STATIC_LIBRARY], [test "$static_library" = yes])
+AS_IF([test "$enable_shared" = yes], [enable_static=no])
+dnl With link-time optimisation, GCC would join them into bytecode, where no name can be hidden.
+AS_CASE([$CFLAGS], [*-flto*], [AC_CHECK_DECL([__clang__], [],
+    [AC_SUBST([PARTIAL_LINK_FLAGS], [-flinker-output=nolto-rel])])])
+
+AC_ARG_WITH([systemdunitdir],
+    [AS_HELP_STRING([--with-systemdunitdir=DIR], [for the unit @<:@PREFIX/lib/systemd/system@:>@])],
+    [], [with_systemdunitdir='${prefix}/lib/systemd/system'])
+AC_SUBST([systemdunitdir], [$with_systemdunitdir])
+AM_CONDITIONAL([SYSTEMD_UNIT], [test "$PLATFORM" = posix && test "$systemdunitdir" != no])
+
 PKG_CHECK_MODULES([CRITERION], [criterion >= 2.4], [have_criterion=yes], [have_criterion=no
     AS_IF([test "$cross_compiling" != yes],
         [AC_MSG_WARN([Criterion is missing, so make check will fail: install libcriterion-dev])])])
@@ -64,5 +83,6 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as er
 AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
 AC_SUBST([WARNINGS])
 
-AC_CONFIG_FILES([Makefile lib/fabsync.pc])
+AC_CONFIG_FILES([Makefile lib/fabsync.pc
+    packaging/cmake/fabsync-config.cmake packaging/cmake/fabsync-config-version.cmake])
 AC_OUTPUT

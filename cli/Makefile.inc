@@ -4,7 +4,7 @@ if WINDOWS
 fabsync_SOURCES += cli/system_windows.c cli/system_windows.h
 fabsync_LDFLAGS = -municode
 else
-fabsync_SOURCES += cli/system_posix.c
+fabsync_SOURCES += cli/readiness_posix.c cli/system_posix.c
 endif
 
 include cli/files.inc

@@ -92,6 +92,8 @@ void complain(const char *format, ...) PRINTF_LIKE(1, 2);
 enum status status_for(int code);
 /* Prints the library's last error, and returns status_for(code). */
 enum status complain_of(int code);
+/* Says that a server is ready: on standard output, and to a service manager. */
+void announce_listening(const char *address);
 void set_verbosity(bool quiet, bool verbose);
 bool is_quiet(void);
 void log_to_terminal(void *context, int level, const char *message);

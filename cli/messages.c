@@ -1,4 +1,4 @@
-/* Messages for the user, on standard error. */
+/* Messages for the user. */
 #include "cli.h"
 #include "system.h"
 
@@ -71,6 +71,17 @@ enum status complain_of(int code)
 {
     complain("%s", fabsync_last_error());
     return status_for(code);
+}
+
+void announce_listening(const char *address)
+{
+    char line[320];
+    (void)snprintf(line, sizeof line, "listening on %s", address);
+    puts(line);
+    fflush(stdout);
+    if (!notify_ready(line))
+        complain("cannot tell the service manager that this is ready: %s; check NOTIFY_SOCKET",
+                 system_error());
 }
 
 void log_to_terminal(void *context, int level, const char *message)

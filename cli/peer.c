@@ -8,8 +8,6 @@
 #include "os/topology.h"
 #include "peer/server.h"
 
-#include <stdio.h>
-
 const struct flag flag_data_port = {"--data-port", "PORT",
                                     "the port for a run's data, if a firewall needs one"};
 static const struct flag flag_worker = {"--worker", NULL,
@@ -44,8 +42,7 @@ static enum status run(const struct arguments *arguments)
     if (peer_listen(address != NULL ? address : "127.0.0.1", (uint16_t)data_port, options,
                     is_interrupted, &peer, &error) != 0)
         return fail(&error);
-    printf("listening on %s\n", fs_address_text(peer_address(peer)).text);
-    fflush(stdout);
+    announce_listening(fs_address_text(peer_address(peer)).text);
     peer_serve(peer);
     peer_close(peer);
     return STATUS_OK;

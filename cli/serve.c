@@ -3,7 +3,6 @@
 #include "system.h"
 
 #include <limits.h>
-#include <stdio.h>
 
 static enum status offer(const struct arguments *arguments, fabsync_server *server)
 {
@@ -15,8 +14,7 @@ static enum status offer(const struct arguments *arguments, fabsync_server *serv
         }
     }
     const char *address = fabsync_server_address(server);
-    printf("listening on %s\n", address);
-    fflush(stdout);
+    announce_listening(address);
     int others = arguments->operand_count - 1;
     if (others == 0)
         say("serving %s; try: fabsync ls %s", arguments->operands[0], address);

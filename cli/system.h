@@ -25,6 +25,9 @@ void write_message(const char *text);
 /* Writes UTF-8 to a stream, which may be a console. */
 void write_text(FILE *stream, const char *text);
 
+/* Tells the service manager, if one started this process. */
+bool notify_ready(const char *status);
+
 /* The part after the last separator. */
 const char *base_name(const char *path);
 

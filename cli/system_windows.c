@@ -145,6 +145,12 @@ void write_text(FILE *stream, const char *text)
     free(wide);
 }
 
+bool notify_ready(const char *status)
+{
+    (void)status;
+    return true;
+}
+
 const char *base_name(const char *path)
 {
     const char *name = path[0] != '\0' && path[1] == ':' ? path + 2 : path; /* after a drive */

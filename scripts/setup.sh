@@ -43,6 +43,10 @@ install_test_packages() {
     install_build_packages "${packages[@]}" "$@"
 }
 
+source_version() {
+    sed -n 's/^AC_INIT(\[fabsync\], \[\([^]]*\)\].*/\1/p' "$root/configure.ac"
+}
+
 # Shows a command's output only if it fails.
 quietly() {
     local output

@@ -14,8 +14,8 @@
 #include <stdint.h>
 
 /* This header's version, for #if. fabsync_version() gives the library's. */
-#define FABSYNC_VERSION_MAJOR 0
-#define FABSYNC_VERSION_MINOR 1
+#define FABSYNC_VERSION_MAJOR 1
+#define FABSYNC_VERSION_MINOR 0
 #define FABSYNC_VERSION_PATCH 0
 
 #ifdef __cplusplus
@@ -53,7 +53,7 @@ enum {
 const char *fabsync_strerror(int code);
 /* This thread's last failure: what, where, why, what to try. It lasts until the next one. */
 const char *fabsync_last_error(void);
-/* The library's version, such as "0.1.0". */
+/* The library's version, such as "1.0.0". */
 const char *fabsync_version(void);
 
 /* ---- Options ---- */

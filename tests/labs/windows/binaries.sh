@@ -10,14 +10,14 @@ check_exports() {
     note "the DLL exports the header's calls and nothing else"
     diff <("$MINGW-gcc" -E -P "$SOURCE/lib/include/fabsync.h" | grep -v '^typedef' |
         grep -oP '\bfabsync_\w+(?=\()' | sort) \
-        <("$MINGW-objdump" -p "$stage/libfabsync-0.dll" |
+        <("$MINGW-objdump" -p "$stage/libfabsync-1.dll" |
             sed -n '/^\[Ordinal\/Name Pointer\]/,/^$/s/^\t\[ *[0-9]*\] //p' | sort)
 }
 
 check_imports() {
     local name own=' advapi32 bcrypt iphlpapi kernel32 msvcrt ntdll psapi user32 version ws2_32 '
     note "the DLL and the tool need only Windows' own DLLs, OpenSSL and hwloc"
-    for name in $(imports_of "$stage/libfabsync-0.dll" "$stage/fabsync.exe"); do
+    for name in $(imports_of "$stage/libfabsync-1.dll" "$stage/fabsync.exe"); do
         [[ $own == *" ${name%.dll} "* || $name =~ ^(libssl|libcrypto|hwloc)- ]] ||
             die "they import $name"
     done

@@ -1,0 +1,41 @@
+# What is installed beside the shared library and the tool.
+
+cmakedir = $(libdir)/cmake/fabsync
+cmake_DATA = packaging/cmake/fabsync-config.cmake packaging/cmake/fabsync-config-version.cmake
+
+# Made here, because configure would leave ${exec_prefix} in it.
+packaging/systemd/fabsync@.service: $(srcdir)/packaging/systemd/fabsync@.service.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) packaging/systemd && \
+		sed 's|[@]bindir@|$(bindir)|' $(srcdir)/packaging/systemd/fabsync@.service.in >$@
+CLEANFILES += packaging/systemd/fabsync@.service
+if SYSTEMD_UNIT
+systemdunit_DATA = packaging/systemd/fabsync@.service
+endif
+
+# An archive of the library's objects would show every fs_* name to the program that links it.
+# Joined into one object, they can be made local.
+if STATIC_LIBRARY
+packaging/libfabsync.a: libinternal.la
+	$(AM_V_GEN)$(MKDIR_P) packaging && rm -f $@
+	$(AM_V_at)$(CC) $(CFLAGS) $(PARTIAL_LINK_FLAGS) -r -nostdlib -o packaging/fabsync.o \
+		-Wl,--whole-archive .libs/libinternal.a -Wl,--no-whole-archive
+	$(AM_V_at)$(OBJCOPY) --wildcard --keep-global-symbol='fabsync_*' packaging/fabsync.o
+	$(AM_V_at)$(AR) crs $@ packaging/fabsync.o
+noinst_DATA = packaging/libfabsync.a
+CLEANFILES += packaging/libfabsync.a
+
+install-exec-hook:
+	$(INSTALL_DATA) packaging/libfabsync.a '$(DESTDIR)$(libdir)'
+
+uninstall-hook:
+	rm -f '$(DESTDIR)$(libdir)/libfabsync.a'
+endif
+
+EXTRA_DIST += debian packaging/systemd/fabsync@.service.in packaging/windows
+
+# Folders go into the tarball whole, so this takes out what a build in the source folder left there.
+dist-hook:
+	chmod -R u+w '$(distdir)'
+	cd '$(distdir)' && rm -f $(check_PROGRAMS) $(noinst_PROGRAMS) $(CLEANFILES) && \
+		find . \( -name .deps -o -name .libs -o -name .dirstamp -o -name __pycache__ \
+		-o -name '*.o' -o -name '*.l[ao]' -o -name '*.out' \) -prune -exec rm -rf {} +
