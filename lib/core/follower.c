@@ -5,13 +5,13 @@
 #include "core/output.h"
 #include "core/subscription.h"
 
-static struct fetch_order *order_at(struct follower *follower, uint64_t number)
+static struct fetch_order *order_at(struct following *follower, uint64_t number)
 {
     return &follower->orders[number % SPAN_LIMIT];
 }
 
 /* One without ranges only asks for a receipt. */
-static void pass_over_receipts(struct follower *follower)
+static void pass_over_receipts(struct following *follower)
 {
     while (follower->decided < follower->taken &&
            order_at(follower, follower->decided)->list.count == 0)
@@ -19,7 +19,7 @@ static void pass_over_receipts(struct follower *follower)
     follower->pulled = MAX(follower->pulled, follower->decided);
 }
 
-void fs_follower_miss_all(struct follower *follower)
+void fs_follower_miss_all(struct following *follower)
 {
     for (; follower->decided < follower->taken; follower->decided++) {
         struct fetch_order *order = order_at(follower, follower->decided);
@@ -31,7 +31,7 @@ void fs_follower_miss_all(struct follower *follower)
 int fs_follower_on_follow(struct subscription *subscription, const struct frame *frame,
                           struct error *error)
 {
-    struct follower *follower = &subscription->follower;
+    struct following *follower = &subscription->follower;
     if (subscription->setup.relay == NULL)
         return fs_frame_reject(frame, "this replica does not relay", error);
     int result = fs_relay_address_read(frame, follower->upstream, error);
@@ -43,7 +43,7 @@ int fs_follower_on_follow(struct subscription *subscription, const struct frame 
 int fs_follower_on_fetch(struct subscription *subscription, const struct frame *frame,
                          struct error *error)
 {
-    struct follower *follower = &subscription->follower;
+    struct following *follower = &subscription->follower;
     struct fetch_order *order = order_at(follower, follower->taken);
     if (follower->taken - follower->answered == SPAN_LIMIT)
         return fs_frame_reject(frame, "too many are outstanding", error);
@@ -60,7 +60,7 @@ int fs_follower_on_fetch(struct subscription *subscription, const struct frame *
     return 0;
 }
 
-void fs_follower_output(struct follower *follower, struct writer *message)
+void fs_follower_output(struct following *follower, struct writer *message)
 {
     while (follower->answered < follower->decided)
         SEND_FRAME(message, FRAME_FETCHED,
@@ -69,7 +69,7 @@ void fs_follower_output(struct follower *follower, struct writer *message)
 
 void fs_tap_output(struct tap *tap, struct subscription *subscription, struct writer *message)
 {
-    struct follower *follower = &subscription->follower;
+    struct following *follower = &subscription->follower;
     assert(!follower->is_rerouted);
     if (!tap->is_open)
         SEND_FRAME(message, FRAME_TAP,
@@ -114,7 +114,7 @@ static bool check_and_store(struct subscription *subscription, const struct fetc
 int fs_tap_receive(struct tap *tap, struct subscription *subscription, const struct frame *frame,
                    struct error *error)
 {
-    struct follower *follower = &subscription->follower;
+    struct following *follower = &subscription->follower;
     struct fetch_order *order = order_at(follower, follower->decided);
     assert(!follower->is_rerouted);
     if (frame->type != FRAME_PULLED || tap->pulls == 0)

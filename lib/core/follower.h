@@ -14,7 +14,7 @@ struct fetch_order {
     bool got;
 };
 
-struct follower {
+struct following {
     char upstream[RELAY_ADDRESS_LIMIT + 1]; /* empty for none */
     /* The transport must end its tap, and begin another if there is an upstream. */
     bool is_rerouted;
@@ -46,7 +46,7 @@ int fs_follower_on_follow(struct subscription *subscription, const struct frame 
                           struct error *error);
 int fs_follower_on_fetch(struct subscription *subscription, const struct frame *frame,
                          struct error *error);
-void fs_follower_output(struct follower *follower, struct writer *message);
+void fs_follower_output(struct following *follower, struct writer *message);
 
 /* ---- Towards the relay: never while it is rerouted ---- */
 
@@ -55,6 +55,6 @@ void fs_tap_output(struct tap *tap, struct subscription *subscription, struct wr
 int fs_tap_receive(struct tap *tap, struct subscription *subscription, const struct frame *frame,
                    struct error *error);
 /* The tap has ended, or could not be made. */
-void fs_follower_miss_all(struct follower *follower);
+void fs_follower_miss_all(struct following *follower);
 
 #endif

@@ -39,7 +39,7 @@ void fs_subscription_close(struct subscription *subscription)
     while (subscription->window_count > 0)
         close_oldest_window(subscription);
     fs_store_abandon(subscription->store);
-    subscription->follower = (struct follower){.is_rerouted = true};
+    subscription->follower = (struct following){.is_rerouted = true};
     free(subscription->scratch);
     subscription->scratch = NULL;
 }

@@ -61,7 +61,7 @@ struct subscription {
     size_t window_count;
     size_t next_slot;
     uint64_t rma_bytes;
-    struct follower follower;
+    struct following follower;
     uint8_t *scratch;
 
     /* What is yet to be sent. */

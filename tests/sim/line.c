@@ -109,7 +109,7 @@ static void follower_receives(struct node *node)
 
 void step_line(struct node *node)
 {
-    struct follower *follower = &node->subscription.follower;
+    struct following *follower = &node->subscription.follower;
     struct line *line = &node->line;
     bool is_awake = world.now >= node->frozen_until;
     if (follower->is_rerouted)
