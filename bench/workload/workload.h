@@ -1,0 +1,117 @@
+/* The measuring program behind scripts/compare, for Linux. It is not installed.
+ *
+ * One run does one job, and prints its figures as lines of "NAME VALUE", in nanoseconds, bytes or
+ * those a second. Any failure ends it, and so does a copy that differs from its source. */
+#ifndef FABSYNC_BENCH_WORKLOAD_H
+#define FABSYNC_BENCH_WORKLOAD_H
+
+#include "bench/latency.h"
+#include "bench/publisher.h"
+#include "os/os.h"
+
+#include <string.h>
+
+/* Before a sample of commits, this part of its duration is spent on the same. */
+#define WARMING_SHARE 5
+/* What takes longer is taken to hang. */
+#define PATIENCE_MS 300000
+
+/* main.c says what each means. */
+struct settings {
+    uint64_t size, other_size, replicas, duration, rounds, changed, flags;
+    const char *listen, *hosts, *key_file, *path;
+    bool relays, scatters, is_text, polls, logs;
+};
+
+extern struct settings settings;
+
+void copy_job(void);
+void socket_job(void);
+void tracking_job(void);
+void commits_job(void);
+void beside_job(void);
+void redis_stream_job(void);
+void redis_single_job(void);
+
+/* ---- support.c ---- */
+
+_Noreturn void die(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* For a result of the library's. */
+void must(int result);
+/* For what sets errno. */
+void require(bool has_worked, const char *what);
+
+void figure(const char *name, double value);
+double per_second(uint64_t count, int64_t elapsed);
+struct latencies new_latencies(void);
+/* NAME_p50, NAME_p99 and NAME_max. It closes them. */
+void figure_latencies(const char *name, struct latencies *latencies);
+/* Does a thing once and adds its time. Returns whether there is room for another. */
+typedef bool timed_fn(void *context, struct latencies *latencies);
+/* Warms up, takes a sample of them, and prints it. */
+void one_at_a_time(const char *name, timed_fn *once, void *context);
+
+struct memory new_memory(size_t size);
+/* Touches and frees that much, for the reason that `bench replicate --pretouch` does. */
+void pretouch(uint64_t size);
+uint64_t draw(void);
+/* With bytes that it has not given before: noise, or with the setting `text` a table of trades. */
+void fill(uint8_t *bytes, size_t length);
+uint64_t hash_of(const void *bytes, size_t size);
+
+void send_all(int socket, const void *bytes, size_t length);
+/* False if the stream has ended. */
+bool receive_all(int socket, void *bytes, size_t length);
+
+/* ---- follower.c: a replica in a process of its own ---- */
+
+enum task {
+    TASK_SUBSCRIBE, /* anew, and then as the next */
+    TASK_AWAIT,     /* until a reader holds the version */
+    TASK_READ,      /* takes each new view, until the next order comes */
+    TASK_HASH
+};
+
+struct answer {
+    int64_t done_at;
+    int64_t cpu;          /* spent on the task */
+    int64_t longest_wait; /* of one acquire, with the setting `poll` */
+    uint64_t wire_bytes;  /* since it subscribed */
+    uint64_t peak_memory;
+    uint64_t hash;
+};
+
+struct follower {
+    int socket;
+};
+
+/* Start them all before the first call of the library, as its threads do not survive a fork. */
+void followers_start(struct follower *followers, size_t count);
+void follower_tell(struct follower *follower, enum task task, const char *source, uint64_t version);
+bool follower_has_answered(const struct follower *follower);
+struct answer follower_hear(struct follower *follower);
+
+/* ---- source.c: a dataset and its followers ---- */
+
+struct source {
+    struct memory data;
+    fabsync_dataset *dataset;
+    uint64_t version;
+    char address[128];
+    struct follower *followers;
+    size_t count;
+};
+
+fabsync_options chosen_options(void);
+fabsync_server *start_server(void);
+struct source source_publish(fabsync_server *server, const char *name, size_t size,
+                             struct follower *followers, size_t count);
+void source_tell(struct source *source, enum task task);
+/* The latest of their times and the largest of their waits and peaks; the rest are sums. */
+struct answer source_hear(struct source *source);
+/* Gives each follower its first copy, untimed. */
+void source_connect(struct source *source);
+void source_await_replicas(struct source *source);
+void source_verify(struct source *source);
+
+#endif
