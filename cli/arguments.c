@@ -51,8 +51,9 @@ void print_flags(const struct command *command)
 {
     const struct flag *flag;
     for (size_t i = 0; (flag = flag_at(command, i)) != NULL; i++)
-        printf("  %s %-*s %s\n", flag->name, 20 - (int)strlen(flag->name),
-               flag->value != NULL ? flag->value : "", flag->help);
+        if (flag->help != NULL)
+            printf("  %s %-*s %s\n", flag->name, 20 - (int)strlen(flag->name),
+                   flag->value != NULL ? flag->value : "", flag->help);
 }
 
 const char *flag_value(const struct arguments *arguments, const struct flag *flag)

@@ -20,7 +20,7 @@ enum status {
 struct flag {
     const char *name;
     const char *value; /* its name in the help, or NULL if there is none */
-    const char *help;
+    const char *help;  /* NULL for one that only fabsync itself passes */
 };
 
 extern const struct flag flag_listen, flag_provider, flag_key_file, flag_insecure, flag_clear_bulk,
@@ -58,8 +58,9 @@ struct command {
     const struct command *default_member;
 };
 
-extern const struct command serve_command, ls_command, pull_command, cat_command, keygen_command,
-    peer_command, bench_command, diag_command, interop_command, byteorder_command, report_command;
+extern const struct command serve_command, ls_command, pull_command, cat_command, status_command,
+    keygen_command, peer_command, bench_command, diag_command, interop_command, byteorder_command,
+    report_command;
 
 /* Reorders `words`. Says what is wrong and returns false for bad usage. */
 bool parse_arguments(const struct command *command, int count, char **words,

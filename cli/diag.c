@@ -19,7 +19,7 @@ const struct flag flag_require_rdma = {"--require-rdma", NULL, "fail unless RDMA
 static const struct flag flag_facts = {"--facts", "FILE",
                                        "judge the host whose --json report that is, not this one"};
 static const struct flag flag_worker = {"--worker", NULL,
-                                        "internal: gather facts for the parent process"};
+                                        NULL}; /* gather facts for the parent process */
 
 const char *named_provider(const struct arguments *arguments)
 {

@@ -7,9 +7,17 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
-    &serve_command, &ls_command,    &pull_command, &cat_command,    &keygen_command,
-    &peer_command,  &bench_command, &diag_command, &report_command, NULL,
+    &serve_command,  &ls_command,     &pull_command, &cat_command,
+    &status_command, &keygen_command, &peer_command, &bench_command,
+    &diag_command,   &report_command, NULL,
 };
+
+#define EXAMPLES                                                                                   \
+    "\nExamples:\n"                                                                                \
+    "  fabsync diag                                 # what this host can do, and what to fix\n"    \
+    "  fabsync serve recordings/                    # offer a folder, on loopback\n"               \
+    "  fabsync pull 127.0.0.1 mirror/ --follow      # keep a copy of it fresh\n"                   \
+    "  fabsync bench bandwidth --json run.json      # measure, and save a report\n"
 
 static const struct command tool = {.name = "", .members = commands};
 
@@ -20,7 +28,8 @@ static void list_members(const struct command *group, FILE *stream)
         if ((*member)->members != NULL)
             list_members(*member, stream);
         else if ((*member)->name != NULL)
-            fprintf(stream, "  fabsync %s %s\n      %s.\n", (*member)->name, (*member)->operands,
+            fprintf(stream, "  fabsync %s%s%s\n      %s.\n", (*member)->name,
+                    *(*member)->operands != '\0' ? " " : "", (*member)->operands,
                     (*member)->summary);
 }
 
@@ -31,7 +40,9 @@ static void print_overview(const struct command *group, FILE *stream)
               stream);
     fputs("Usage:\n", stream);
     list_members(group, stream);
-    fputs("\nfabsync COMMAND --help lists a command's flags.\n", stream);
+    if (group == &tool)
+        fputs(EXAMPLES, stream);
+    fputs("\nfabsync COMMAND --help lists a command's flags, with an example.\n", stream);
 }
 
 static enum status print_help(const struct command *command)

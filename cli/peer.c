@@ -11,7 +11,7 @@
 const struct flag flag_data_port = {"--data-port", "PORT",
                                     "the port for a run's data, if a firewall needs one"};
 static const struct flag flag_worker = {"--worker", NULL,
-                                        "serve one run for the fabsync that started this one"};
+                                        NULL}; /* serve one run for the parent process */
 
 static const struct peer_job *const jobs[] = {bench_jobs, pair_jobs, NULL};
 

@@ -4,7 +4,7 @@ libtoolkit_a_SOURCES += report/compare.c report/compare.h report/csv.c report/do
 	report/markdown.c report/quantity.c report/quantity.h report/report.c report/report.h \
 	report/schema.c report/statistics.c report/statistics.h report/table.c report/table.h \
 	report/text.c report/trackers.c report/unicode.c report/unicode.h report/draft.c \
-	report/draft.h \
+	report/draft.h report/datasets.c report/datasets.h report/prometheus.c \
 	report/judge.h report/pairing.c report/pairing.h
 fabsync_SOURCES += cli/report.c cli/report_files.c cli/report_files.h cli/reporting.c \
 	cli/reporting.h

@@ -1,6 +1,7 @@
 /* A report as a document for people. */
 #include "report/document.h"
 
+#include "report/datasets.h"
 #include "report/table.h"
 
 #include <stdlib.h>
@@ -215,6 +216,8 @@ void put_details(struct draft *draft, const struct style *style, const cJSON *re
     put_checks(draft, style, json_get(report, "checks"));
     put_section(draft, style, report, (struct section){"Comparison", tabulate_whole_comparison});
     put_results(draft, style, report);
+    put_section(draft, style, report, (struct section){"Datasets", tabulate_datasets});
+    put_section(draft, style, report, (struct section){"Replicas", tabulate_replicas});
     put_section(draft, style, report, (struct section){"Files", tabulate_files});
     put_section(draft, style, report, (struct section){"Hosts", tabulate_hosts, .is_folded = true});
 }

@@ -10,10 +10,7 @@
 
 #define AXIS_LIMIT 32 /* operations, or pairs of provider and direction, in the interop table */
 
-#define TEXTS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
-/* Adds a row, and returns it. */
-static cJSON *add_texts(cJSON *table, const char *const *texts)
+cJSON *add_texts(cJSON *table, const char *const *texts)
 {
     cJSON *row = json_add_array(table, NULL);
     for (; *texts != NULL; texts++)

@@ -7,6 +7,11 @@
 #include "report/draft.h"
 #include "report/report.h"
 
+#define TEXTS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Adds a row of TEXTS(), and returns it. */
+cJSON *add_texts(cJSON *table, const char *const *texts);
+
 /* Adds to the array `tables` one for each run of results that have the same metrics. */
 void tabulate_results(const cJSON *report, cJSON *tables);
 

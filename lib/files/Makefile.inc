@@ -3,16 +3,19 @@ libinternal_la_SOURCES += \
 	lib/files/destination.h lib/files/digest.c lib/files/digest.h lib/files/exchange.c \
 	lib/files/exchange.h lib/files/filter.c lib/files/filter.h lib/files/listing.c \
 	lib/files/listing.h lib/files/name.c lib/files/name.h lib/files/news.c lib/files/news.h \
-	lib/files/pattern.c lib/files/pattern.h lib/files/protocol.h lib/files/search.c \
+	lib/files/pattern.c lib/files/pattern.h lib/files/protocol.h \
+	lib/files/roster.c lib/files/roster.h lib/files/search.c \
 	lib/files/share.c lib/files/share.h lib/files/source.c lib/files/source.h \
 	lib/os/folder.h lib/os/pause.h lib/os/watch.h lib/runtime/crew.c lib/runtime/crew.h \
-	lib/runtime/desk.c lib/runtime/desk.h lib/runtime/desk_list.c lib/runtime/fetch.c \
+	lib/runtime/desk.c lib/runtime/desk.h lib/runtime/desk_list.c \
+	lib/runtime/dataset_status.h lib/runtime/desk_status.c lib/runtime/fetch.c \
 	lib/runtime/fetch.h lib/runtime/fetch_large.c lib/runtime/fetch_outcome.c \
 	lib/runtime/fetch_partial.c \
 	lib/runtime/fetch_plan.c lib/runtime/fetch_round.c lib/runtime/fetch_small.c \
 	lib/runtime/file_service.c lib/runtime/loader.c lib/runtime/pin.c lib/runtime/pin.h \
 	lib/runtime/remote.c lib/runtime/remote.h lib/runtime/remote_list.c \
-	lib/runtime/remote_read.c lib/runtime/served.c lib/runtime/served.h
+	lib/runtime/remote_read.c lib/runtime/remote_roster.c lib/runtime/remote_roster.h \
+	lib/runtime/served.c lib/runtime/served.h
 
 if WINDOWS
 libinternal_la_SOURCES += \

@@ -196,6 +196,14 @@ void fs_news_unfollow(struct news *news)
     fs_unlock(&news->lock);
 }
 
+size_t fs_news_followers(struct news *news)
+{
+    fs_lock(&news->lock);
+    size_t followers = news->followers;
+    fs_unlock(&news->lock);
+    return followers;
+}
+
 bool fs_news_since(struct news *news, uint64_t since, uint64_t *number, struct listing *names)
 {
     fs_lock(&news->lock);

@@ -37,6 +37,7 @@ void fs_news_free(struct news *news);
 
 int fs_news_follow(struct news *news, struct error *error);
 void fs_news_unfollow(struct news *news);
+size_t fs_news_followers(struct news *news);
 /* NULL says that anything may have changed, the list of shares too. */
 void fs_news_add(struct news *news, const char *name);
 

@@ -23,6 +23,7 @@ enum verb {
     VERB_CONFIRM,
     VERB_CLOSE,
     VERB_BATCH,
+    VERB_STATUS,
 };
 
 enum {

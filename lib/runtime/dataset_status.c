@@ -1,5 +1,5 @@
 /* The status of a dataset, and of each of its replicas as the publisher sees it. */
-#include "runtime/server.h"
+#include "runtime/dataset_status.h"
 
 #include "base/text.h"
 
@@ -31,14 +31,11 @@ static void describe(fabsync_status *status, struct phase phase, const struct pr
     fs_text_copy(status->provider_reason, sizeof status->provider_reason, server->listeners.reason);
 }
 
-int fabsync_dataset_status(fabsync_dataset *dataset, fabsync_status *status)
+fabsync_status fs_status_of_dataset(const fabsync_dataset *dataset)
 {
-    if (dataset == NULL || status == NULL)
-        return FAIL_NULL_ARGUMENT();
     const fabsync_server *server = dataset->server;
     const struct publisher *publisher = &dataset->publisher;
     fabsync_status own = FABSYNC_STATUS_INIT;
-    fs_lock(&dataset->lock);
     describe(&own, dataset->phase, server->best_provider, server->listeners.address.text, server);
     fs_status_set_error(&own, &dataset->last_error);
     own.epoch = publisher->epoch;
@@ -49,6 +46,27 @@ int fabsync_dataset_status(fabsync_dataset *dataset, fabsync_status *status)
         own.replicas++;
         add_session(&own, session);
     }
+    return own;
+}
+
+fabsync_status fs_status_of_session(const fabsync_dataset *dataset, struct session *session)
+{
+    const struct client *client = client_of(session);
+    fabsync_status own = FABSYNC_STATUS_INIT;
+    describe(&own, client->phase, client->provider, client->peer.text, dataset->server);
+    add_session(&own, session);
+    own.version = session->acked_version;
+    own.epoch = own.version != 0 ? dataset->publisher.epoch : 0;
+    own.size = session->acked_size;
+    return own;
+}
+
+int fabsync_dataset_status(fabsync_dataset *dataset, fabsync_status *status)
+{
+    if (dataset == NULL || status == NULL)
+        return FAIL_NULL_ARGUMENT();
+    fs_lock(&dataset->lock);
+    fabsync_status own = fs_status_of_dataset(dataset);
     fs_unlock(&dataset->lock);
     return fs_status_hand_over(&own, status);
 }
@@ -62,14 +80,8 @@ int fabsync_dataset_replica_status(fabsync_dataset *dataset, unsigned index, fab
     struct session *session = dataset->publisher.sessions;
     for (unsigned i = 0; i < index && session != NULL; i++)
         session = session->next;
-    if (session != NULL) {
-        const struct client *client = client_of(session);
-        describe(&own, client->phase, client->provider, client->peer.text, dataset->server);
-        add_session(&own, session);
-        own.version = session->acked_version;
-        own.epoch = own.version != 0 ? dataset->publisher.epoch : 0;
-        own.size = session->acked_size;
-    }
+    if (session != NULL)
+        own = fs_status_of_session(dataset, session);
     fs_unlock(&dataset->lock);
     if (session == NULL)
         return FAIL_CALL(FABSYNC_ENOENT, "the dataset has no replica number %u", index);

@@ -210,6 +210,8 @@ int fs_desk_answer(struct desk *desk, const struct frame *ask, struct reply *rep
     case VERB_BATCH:
         return fs_batch_write(desk->server->served.shares, ask->tail, &desk->abandoned,
                               &reply->body, error);
+    case VERB_STATUS:
+        return fs_desk_status(desk, ask, reply, error);
     case VERB_MORE:
     case VERB_READ:
     case VERB_CONFIRM:

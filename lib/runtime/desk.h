@@ -34,5 +34,8 @@ int fs_desk_answer(struct desk *desk, const struct frame *ask, struct reply *rep
 /* The files and datasets that a LIST request means, sorted. */
 int fs_desk_list(struct desk *desk, const struct frame *ask, struct listing *listing,
                  struct reply *reply, struct error *error);
+/* The rows of the datasets that a STATUS request means. */
+int fs_desk_status(struct desk *desk, const struct frame *ask, struct reply *reply,
+                   struct error *error);
 
 #endif

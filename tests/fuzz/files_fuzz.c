@@ -2,6 +2,7 @@
  */
 #include "files/batch.h"
 #include "files/exchange.h"
+#include "files/roster.h"
 #include "runtime/desk.h"
 
 #include <stdio.h>
@@ -26,6 +27,18 @@ static void fuzz_listing(struct reader page)
         assert(sizeof answer - again.left == page.left && memcmp(answer, page.at, page.left) == 0);
     }
     fs_listing_free(&listing);
+}
+
+static void fuzz_roster(struct reader page)
+{
+    struct error error;
+    if (fs_roster_check(page, &error) != 0)
+        return;
+    struct writer again = {answer, sizeof answer};
+    struct roster_row row;
+    for (struct reader rest = page; fs_roster_take(&rest, &row);)
+        assert(fs_roster_write(&again, &row));
+    assert(sizeof answer - again.left == page.left && memcmp(answer, page.at, page.left) == 0);
 }
 
 static void fuzz_batch(struct reader batch)
@@ -139,6 +152,7 @@ static void set_up(void)
                     make_file(3, "a") && make_file(4, "b") && symlink("..", path_of(5)) == 0 &&
                     symlink("..", path_of(6)) == 0;
     server.settings.max_size = server.settings.budget = MIB;
+    server.best_provider = fs_provider_named("tcp");
     fs_mutex_init(&server.lock);
     fs_served_init(&server);
     is_ready = is_ready && fabsync_serve(&server, path_of(1)) == 0 &&
@@ -161,6 +175,8 @@ static void fuzz_desk(struct reader input)
         if (fs_desk_answer(&desk, &frame, &reply, &error) == 0) {
             size_t length = sizeof answer - reply.body.left;
             assert(memmem(answer, length, SECRET, strlen(SECRET)) == NULL);
+            assert(frame.ask.verb != VERB_STATUS ||
+                   fs_roster_check((struct reader){answer, length}, &error) == 0);
         }
         free(tail);
     }
@@ -170,8 +186,8 @@ static void fuzz_desk(struct reader input)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static void (*const parts[])(struct reader) = {fuzz_listing, fuzz_batch, fuzz_difference,
-                                                   fuzz_exchange, fuzz_desk};
+    static void (*const parts[])(struct reader) = {fuzz_listing,  fuzz_batch, fuzz_difference,
+                                                   fuzz_exchange, fuzz_desk,  fuzz_roster};
     if (size > 0)
         parts[data[0] % COUNT_OF(parts)]((struct reader){data + 1, size - 1});
     return 0;

@@ -1,0 +1,175 @@
+/* fabsync status: a server's datasets, and how far behind their replicas are. */
+#include "reader.h"
+
+#include "report/datasets.h"
+#include "report/table.h"
+#include "runtime/remote_roster.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+static const struct flag flag_prometheus = {
+    "--prometheus", "FILE", "write metrics in Prometheus's text format; - is standard output"};
+
+static const char *state_name(uint64_t state)
+{
+    static const char *const names[] = {[FABSYNC_STATE_SYNCING] = "syncing",
+                                        [FABSYNC_STATE_LIVE] = "live",
+                                        [FABSYNC_STATE_STOPPED] = "stopped"};
+    return state < COUNT_OF(names) && names[state] != NULL ? names[state] : "unknown";
+}
+
+static void add_figures(cJSON *part, const struct roster_row *row)
+{
+    json_add_text(part, "state", state_name(row->state));
+    json_add_time(part, "since", (int64_t)row->since_ns / MILLISECOND);
+    json_add_count(part, "version", row->version);
+    json_add_count(part, "size", row->size);
+    json_add_count(part, "lag", row->lag);
+    json_add_bool(part, "too_slow", (row->flags & ROW_TOO_SLOW) != 0);
+    json_add_count(part, "copy_done", row->copy_done);
+    json_add_count(part, "copy_total", row->copy_total);
+    json_add_count(part, "wire_bytes", row->wire_bytes);
+    json_add_count(part, "bytes_per_second", row->bytes_per_second);
+}
+
+static cJSON *add_dataset(cJSON *datasets, const struct roster_row *row)
+{
+    cJSON *dataset = json_add_object(datasets, NULL);
+    json_add_text(dataset, "name", row->name);
+    json_add_bool(dataset, "file", (row->flags & ROW_FILE) != 0);
+    json_add_count(dataset, "epoch", row->epoch);
+    add_figures(dataset, row);
+    json_add_text(dataset, "last_error", *row->error_text != '\0' ? row->error_text : NULL);
+    json_add_array(dataset, "replicas");
+    return dataset;
+}
+
+static void add_replica(cJSON *dataset, const struct roster_row *row)
+{
+    cJSON *replica = json_add_object(json_get(dataset, "replicas"), NULL);
+    json_add_text(replica, "address", row->name);
+    json_add_text(replica, "provider", row->provider);
+    json_add_bool(replica, "counted", (row->flags & ROW_UNCOUNTED) == 0);
+    add_figures(replica, row);
+}
+
+static void add_roster(cJSON *report, struct reader page)
+{
+    cJSON *datasets = json_add_array(report, "datasets");
+    cJSON *dataset = NULL;
+    bool is_any_slow = false;
+    size_t replicas = 0;
+    for (struct roster_row row; fs_roster_take(&page, &row);) {
+        replicas += (row.flags & (ROW_REPLICA | ROW_UNCOUNTED)) == ROW_REPLICA;
+        if ((row.flags & ROW_REPLICA) != 0)
+            add_replica(dataset, &row);
+        else
+            dataset = add_dataset(datasets, &row);
+        is_any_slow |= (row.flags & ROW_TOO_SLOW) != 0;
+    }
+    json_add_format(report, "verdict", "Datasets: %d. Replicas: %zu.", cJSON_GetArraySize(datasets),
+                    replicas);
+    if (is_any_slow)
+        report_add_check(report, "too-slow", OUTCOME_WARN,
+                         "A replica's link does not keep up with the writes.",
+                         "Measure the link with fabsync bench bandwidth, or write less.");
+}
+
+static enum status ask(struct reader_job *job)
+{
+    struct roster roster;
+    int result = fs_remote_roster(job->remote, job->filter.pattern, &roster);
+    if (result != 0)
+        return reader_fail(job, result);
+    add_roster(job->reporting.report, (struct reader){roster.rows, roster.length});
+    json_add_count(job->reporting.report, "followers", roster.followers);
+    free(roster.rows);
+    return STATUS_OK;
+}
+
+static void print_rows(const cJSON *report, void (*tabulate)(const cJSON *, cJSON *),
+                       const char *before)
+{
+    cJSON *table = cJSON_CreateArray();
+    tabulate(report, table);
+    if (has_rows(table)) {
+        fputs(before, stdout);
+        print_table(table, stdout);
+    }
+    cJSON_Delete(table);
+}
+
+static enum status print_status(struct reader_job *job)
+{
+    const cJSON *report = job->reporting.report;
+    print_rows(report, tabulate_datasets, "");
+    print_rows(report, tabulate_replicas, "\n");
+    if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
+        return reporting_fail(&job->reporting, STATUS_FAILED, "cannot write standard output: %s",
+                              strerror(errno));
+    const cJSON *datasets = json_get(report, "datasets");
+    if (json_first(datasets) == NULL)
+        say("no dataset %s; fabsync ls lists files",
+            *job->filter.pattern != '\0' ? "matches" : "is published");
+    JSON_EACH (dataset, datasets)
+        if (json_get(dataset, "last_error") != NULL)
+            say("the last failure of %s: %s", json_text(dataset, "name", ""),
+                json_text(dataset, "last_error", ""));
+    uint64_t followers = json_count(report, "followers", 0);
+    if (followers > 0)
+        say("%" PRIu64 " %s files, with a lag that the server does not know", followers,
+            followers == 1 ? "client follows" : "clients follow");
+    return STATUS_OK;
+}
+
+/* Also after a failure, so that a collector is not left with the last good figures. */
+static enum status write_metrics(struct reader_job *job, const char *path)
+{
+    struct destination destination;
+    if (!destination_open(&destination, path))
+        return STATUS_USAGE;
+    enum status status = ask(job);
+    struct draft draft = {0};
+    put_prometheus(&draft, job->reporting.report);
+    char *text = draft_take(&draft);
+    if (text == NULL || !json_is_complete(job->reporting.report))
+        status = reporting_fail(&job->reporting, STATUS_FAILED, "out of memory");
+    else if (!destination_write(&destination, text))
+        status = STATUS_FAILED;
+    free(text);
+    destination_close(&destination);
+    return status;
+}
+
+static enum status show(struct reader_job *job)
+{
+    const char *metrics = flag_value(job->arguments, &flag_prometheus);
+    if (metrics != NULL)
+        return write_metrics(job, metrics);
+    enum status status = ask(job);
+    return status == STATUS_OK && job->reporting.text == stdout ? print_status(job) : status;
+}
+
+static enum status run(const struct arguments *arguments)
+{
+    const char *metrics = flag_value(arguments, &flag_prometheus);
+    const char *json = flag_value(arguments, &flag_json);
+    if (metrics != NULL && json != NULL && strcmp(metrics, json) == 0) {
+        complain("--json and --prometheus cannot both go to %s; give each its own file", json);
+        return STATUS_USAGE;
+    }
+    return run_reader(arguments, "status", show);
+}
+
+const struct command status_command = {
+    .name = "status",
+    .operands = "HOST:PORT[/PATTERN]",
+    .summary = "Show a server's datasets, and how far behind their replicas are",
+    .example = "fabsync status 127.0.0.1:7420 --prometheus fabsync.prom",
+    .flags = FLAGS(&flag_json, &flag_prometheus, &flag_strict, NETWORK_FLAGS),
+    .fewest_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,14 @@
+/* The "datasets" of a status report, as tables and as metrics. */
+#ifndef FABSYNC_REPORT_DATASETS_H
+#define FABSYNC_REPORT_DATASETS_H
+
+#include "report/draft.h"
+
+/* These fill an empty table, as those of report/table.h do. */
+void tabulate_datasets(const cJSON *report, cJSON *table);
+void tabulate_replicas(const cJSON *report, cJSON *table);
+
+/* In Prometheus's text format. A report with an error has only fabsync_up, which is 0. */
+void put_prometheus(struct draft *draft, const cJSON *report);
+
+#endif

@@ -1,0 +1,132 @@
+/* A status report in Prometheus's text format, version 0.0.4. */
+#include "report/datasets.h"
+
+#include "report/unicode.h"
+
+#include <inttypes.h>
+
+struct family {
+    const char *name;
+    const char *type;
+    const char *key;
+    uint64_t (*value)(const cJSON *part, const char *key);
+    const char *help;
+};
+
+static uint64_t number(const cJSON *part, const char *key)
+{
+    return json_count(part, key, 0);
+}
+
+static uint64_t truth(const cJSON *part, const char *key)
+{
+    return json_is_true(part, key);
+}
+
+static uint64_t counted(const cJSON *part, const char *key)
+{
+    uint64_t count = 0;
+    JSON_EACH (replica, json_get(part, key))
+        count += json_is_true(replica, "counted");
+    return count;
+}
+
+static uint64_t is_live(const cJSON *part, const char *key)
+{
+    return json_text_is(part, key, "live");
+}
+
+static uint64_t left_to_copy(const cJSON *part, const char *key)
+{
+    return number(part, key) - number(part, "copy_done");
+}
+
+static const struct family dataset_families[] = {
+    {"fabsync_dataset_size_bytes", "gauge", "size", number, "The size of the newest version."},
+    {"fabsync_dataset_version", "gauge", "version", number,
+     "The newest version. It starts again at 1 when the dataset is published anew."},
+    {"fabsync_dataset_replicas", "gauge", "replicas", counted,
+     "Connected replicas, without one-time readers."},
+    {"fabsync_dataset_lag_versions", "gauge", "lag", number, "The worst lag of its readers."},
+    {"fabsync_dataset_wire_bytes_total", "counter", "wire_bytes", number,
+     "Bytes to and from all its readers, past ones included."},
+};
+
+static const struct family replica_families[] = {
+    {"fabsync_replica_live", "gauge", "state", is_live,
+     "1 once it has a version from this connection; 0 while it copies or compares."},
+    {"fabsync_replica_version", "gauge", "version", number,
+     "The newest version that it has acknowledged, or 0."},
+    {"fabsync_replica_lag_versions", "gauge", "lag", number, "Versions behind the publisher."},
+    {"fabsync_replica_copy_left_bytes", "gauge", "copy_total", left_to_copy,
+     "What is left of the copy or update under way."},
+    {"fabsync_replica_too_slow", "gauge", "too_slow", truth,
+     "1 while its link does not keep up with the writes."},
+    {"fabsync_replica_wire_bytes_total", "counter", "wire_bytes", number,
+     "Bytes to and from it on this connection."},
+};
+
+/* The format has no escape for other control characters, so the value spells them as \x1b. A
+ * backslash before an x is spelt so too, or two names could become one series. */
+static void put_label(struct draft *draft, const char *opening, const char *value)
+{
+    put_format(draft, "%s=\"", opening);
+    for (size_t step; *value != '\0'; value += step) {
+        step = MAX(utf8_step(value), 1);
+        if (*value == '\n') {
+            put(draft, "\\n");
+        } else if (!utf8_is_printable(value) || (value[0] == '\\' && value[1] == 'x')) {
+            for (size_t i = 0; i < step; i++)
+                put_format(draft, "\\\\x%02x", (unsigned char)value[i]);
+        } else {
+            put(draft, *value == '\\' || *value == '"' ? "\\" : "");
+            put_span(draft, value, step);
+        }
+    }
+    put(draft, "\"");
+}
+
+static void put_heading(struct draft *draft, const char *name, const char *type, const char *help)
+{
+    put_format(draft, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+/* `replica` may be NULL. */
+static void put_sample(struct draft *draft, const struct family *family, const cJSON *dataset,
+                       const cJSON *replica)
+{
+    put(draft, family->name);
+    put_label(draft, "{dataset", json_text(dataset, "name", ""));
+    if (json_is_true(dataset, "file"))
+        put_label(draft, ",file", "true");
+    if (replica != NULL) {
+        put_label(draft, ",replica", json_text(replica, "address", ""));
+        put_label(draft, ",provider", json_text(replica, "provider", ""));
+    }
+    put_format(draft, "} %" PRIu64 "\n",
+               family->value(replica != NULL ? replica : dataset, family->key));
+}
+
+void put_prometheus(struct draft *draft, const cJSON *report)
+{
+    const cJSON *datasets = json_get(report, "datasets");
+    put_heading(draft, "fabsync_up", "gauge", "1 if the server gave its status.");
+    put_format(draft, "fabsync_up %d\n", datasets != NULL);
+    if (datasets == NULL)
+        return;
+    put_heading(draft, "fabsync_followers", "gauge", "Clients that follow files.");
+    put_format(draft, "fabsync_followers %" PRIu64 "\n", json_count(report, "followers", 0));
+    for (size_t i = 0; i < COUNT_OF(dataset_families); i++) {
+        const struct family *family = &dataset_families[i];
+        put_heading(draft, family->name, family->type, family->help);
+        JSON_EACH (dataset, datasets)
+            put_sample(draft, family, dataset, NULL);
+    }
+    for (size_t i = 0; i < COUNT_OF(replica_families); i++) {
+        const struct family *family = &replica_families[i];
+        put_heading(draft, family->name, family->type, family->help);
+        JSON_EACH (dataset, datasets)
+            JSON_EACH (replica, json_get(dataset, "replicas"))
+                put_sample(draft, family, dataset, replica);
+    }
+}
