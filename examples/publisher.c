@@ -1,27 +1,33 @@
 /* Publishes a table of prices, and changes one each time a line is typed.
- * Run: publisher 127.0.0.1:7420 */
+ * Run: publisher [HOST:PORT [KEY_FILE [HOW_MANY_PRICES]]] */
 #include <fabsync.h>
 
 #include <inttypes.h>
 #include <stdio.h>
-
-#define PRICES 1000000
-
-static int64_t prices[PRICES];
+#include <stdlib.h>
 
 int main(int argc, char **argv)
 {
+    size_t count = argc > 3 ? strtoull(argv[3], NULL, 10) : 1000000;
+    int64_t *prices = count > 0 ? calloc(count, sizeof *prices) : NULL;
+    if (prices == NULL) {
+        fprintf(stderr, "publisher: cannot hold %zu prices\n", count);
+        return 1;
+    }
+    fabsync_options options = FABSYNC_OPTIONS_INIT;
+    options.key_file = argc > 2 ? argv[2] : NULL;
+
     fabsync_server *server = NULL;
     fabsync_dataset *dataset;
-    int result = fabsync_listen(argc > 1 ? argv[1] : "127.0.0.1", NULL, &server);
+    int result = fabsync_listen(argc > 1 ? argv[1] : "127.0.0.1", &options, &server);
     if (result == 0)
-        result = fabsync_publish(server, "prices", prices, sizeof prices, &dataset);
+        result = fabsync_publish(server, "prices", prices, count * sizeof *prices, &dataset);
     if (result == 0)
         printf("listening on %s\n", fabsync_server_address(server));
 
     char line[80];
     for (size_t i = 0; result == 0 && !fflush(stdout) && fgets(line, sizeof line, stdin); i++) {
-        size_t item = i * 7919 % PRICES;
+        size_t item = i * 7919 % count;
         uint64_t version;
         /* Say where first, then write, then commit. Replicas see all of it or none. */
         result = fabsync_will_write(dataset, item * sizeof prices[0], sizeof prices[0]);
@@ -35,5 +41,6 @@ int main(int argc, char **argv)
     if (result != 0)
         fprintf(stderr, "publisher: %s\n", fabsync_last_error());
     fabsync_server_close(server);
+    free(prices);
     return result != 0;
 }

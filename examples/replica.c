@@ -1,5 +1,5 @@
 /* Keeps a live copy of the publisher's prices, and says what each version changed.
- * Run: replica 127.0.0.1:7420/prices */
+ * Run: replica [HOST:PORT/NAME [KEY_FILE]] */
 #include <fabsync.h>
 
 #include <inttypes.h>
@@ -7,8 +7,10 @@
 
 int main(int argc, char **argv)
 {
+    fabsync_options options = FABSYNC_OPTIONS_INIT;
+    options.key_file = argc > 2 ? argv[2] : NULL;
     fabsync_replica *replica = NULL;
-    int result = fabsync_subscribe(argc > 1 ? argv[1] : "127.0.0.1/prices", NULL, &replica);
+    int result = fabsync_subscribe(argc > 1 ? argv[1] : "127.0.0.1/prices", &options, &replica);
 
     const fabsync_view *view;
     uint64_t seen = 0;
