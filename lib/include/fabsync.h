@@ -110,15 +110,22 @@ enum {
     FABSYNC_CLEAR_BULK = 4,
     /* On either end, for a thin link: compress what is sent, for as long as that pays. */
     FABSYNC_COMPRESS = 8,
-    /* Server: write to its datasets freely, with no fabsync_will_write(), and just commit. */
+    /* Server: write to its datasets freely, with no fabsync_will_write(), and just commit. Each
+     * takes a second copy, and it is commit that may wait for replicas. Do announce what a device
+     * writes, and have no write or I/O under way during a commit. */
     FABSYNC_TRACK_WRITES = 16,
-    /* Replica: keep two copies, so that readers never wait and a held view delays nothing. */
+    /* Replica: keep two copies, so that readers do not wait for updates, nor the next version for
+     * a held view. A version counts as replicated once it can be acquired. */
     FABSYNC_SECOND_COPY = 32,
     /* Spend a core on polling, for the lowest latency. */
     FABSYNC_SPIN = 64,
     /* Server: will_write never waits. A writer that outruns the link can then keep replicas from
      * catching up. */
-    FABSYNC_NO_WRITE_WAIT = 128
+    FABSYNC_NO_WRITE_WAIT = 128,
+    /* With FABSYNC_TRACK_WRITES: nothing writes to a dataset unannounced by DMA or io_uring's fixed
+     * buffers. Without this promise, any pinned memory in the process, as verbs needs, has each
+     * commit compare the whole dataset. */
+    FABSYNC_NO_DEVICE_WRITES = 256
 };
 
 /* clang-format off */
@@ -150,11 +157,13 @@ int fabsync_publish(fabsync_server *server, const char *name, void *data, size_t
 int fabsync_will_write(fabsync_dataset *dataset, size_t offset, size_t length);
 /* fabsync_will_write(), then the copy. */
 int fabsync_write(fabsync_dataset *dataset, size_t offset, const void *source, size_t length);
-/* Makes the next version, without waiting for anyone. `version` may be NULL. */
+/* Makes the next version, without waiting for anyone, except that under FABSYNC_TRACK_WRITES it
+ * first does the fabsync_will_write() for what has changed. `version` may be NULL. */
 int fabsync_commit(fabsync_dataset *dataset, uint64_t *version);
 /* Commits another buffer, of any size, as the next version. Only blocks that differ travel. On
  * success the old buffer is the caller's to free; on failure it stays published. Refuses a
- * buffer that overlaps the old one, and uncommitted writes. */
+ * buffer that overlaps the old one, and uncommitted writes; but under FABSYNC_TRACK_WRITES the old
+ * buffer is not looked at, and may be gone already. */
 int fabsync_replace(fabsync_dataset *dataset, void *data, size_t size, uint64_t *version);
 /* Waits until that many distinct, connected replicas have `version` or a later one complete in
  * memory. That does not mean on disk, nor that their readers have seen it. */
@@ -354,8 +363,10 @@ enum {
 };
 
 enum {
-    FABSYNC_STATUS_TOO_SLOW = 1,   /* the link does not keep up with the writes */
-    FABSYNC_STATUS_UNCONFIRMED = 2 /* views would be FABSYNC_VIEW_UNCONFIRMED */
+    FABSYNC_STATUS_TOO_SLOW = 1,    /* the link does not keep up with the writes */
+    FABSYNC_STATUS_UNCONFIRMED = 2, /* views would be FABSYNC_VIEW_UNCONFIRMED */
+    FABSYNC_STATUS_COMPARES_ALL =
+        4 /* FABSYNC_TRACK_WRITES has no help from the system; see the log */
 };
 
 /* One replica, as seen from either end; or a dataset, with the sum of its replicas' bytes and

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define KNOWN_FLAGS (2 * FABSYNC_NO_WRITE_WAIT - 1)
+#define KNOWN_FLAGS (2 * FABSYNC_NO_DEVICE_WRITES - 1)
 #define DEFAULT_MAX_SIZE ((uint64_t)1 << 40)
 /* Beyond any machine's memory, and far enough from 2^64 that sums of sizes cannot overflow. */
 #define MAX_SIZE_LIMIT ((uint64_t)1 << 56)
