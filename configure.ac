@@ -14,6 +14,7 @@ AS_CASE([$build_os:$host_os], [linux*:mingw*], [: "${lt_cv_to_host_file_cmd=func
 LT_INIT([win32-dll])
 AC_CHECK_TOOL([OBJCOPY], [objcopy], [objcopy])
 AC_SUBST([MAJOR_VERSION], [${PACKAGE_VERSION%%.*}])
+AC_SUBST([LIBRARY_VERSION], [$(echo "$PACKAGE_VERSION" | tr . :)])
 m4_ifndef([PKG_PROG_PKG_CONFIG],
     [m4_fatal([pkg-config is missing: install pkg-config, then run autoreconf -i again])])
 PKG_PROG_PKG_CONFIG

@@ -62,7 +62,11 @@ include lib/os/topology.inc
 lib_LTLIBRARIES = libfabsync.la
 libfabsync_la_SOURCES =
 libfabsync_la_LIBADD = libinternal.la
-libfabsync_la_LDFLAGS = -version-info 0:0:0 -no-undefined -export-symbols-regex '^fabsync_'
+libfabsync_la_LDFLAGS = -version-number $(LIBRARY_VERSION) -no-undefined
 if WINDOWS
-libfabsync_la_LDFLAGS += -Wc,-static-libgcc
+libfabsync_la_LDFLAGS += -export-symbols-regex '^fabsync_' -Wc,-static-libgcc
+else
+libfabsync_la_LDFLAGS += -Wl,--version-script=$(srcdir)/lib/libfabsync.map
 endif
+EXTRA_libfabsync_la_DEPENDENCIES = lib/libfabsync.map
+EXTRA_DIST += lib/libfabsync.map
