@@ -37,6 +37,16 @@ FABSYNC_REQUIRE([OPENSSL], [openssl >= 3.0], [libssl-dev], [openssl-devel])
 FABSYNC_REQUIRE([HWLOC], [hwloc >= 2.0], [libhwloc-dev], [hwloc-devel])
 FABSYNC_REQUIRE([CJSON], [libcjson >= 1.7.13], [libcjson-dev], [cjson-devel])
 
+AC_DEFUN([FABSYNC_CHECK_XXHASH_DISPATCH], [
+    AC_MSG_CHECKING([for xxHash's vector dispatch])
+    saved_CFLAGS=$CFLAGS saved_LIBS=$LIBS
+    CFLAGS="$CFLAGS $XXHASH_CFLAGS" LIBS="$XXHASH_LIBS $LIBS"
+    AC_LINK_IFELSE(
+        [AC_LANG_PROGRAM([[#include <xxh_x86dispatch.h>]], [[XXH3_64bits_dispatch("", 0);]])],
+        [have_dispatch=yes XXHASH_CFLAGS="$XXHASH_CFLAGS -DHAVE_XXH_DISPATCH"], [have_dispatch=no])
+    CFLAGS=$saved_CFLAGS LIBS=$saved_LIBS
+    AC_MSG_RESULT([$have_dispatch])])
+
 AS_CASE([$host_os],
     [mingw*], [
         PLATFORM=windows
@@ -49,7 +59,9 @@ AS_CASE([$host_os],
         PLATFORM=posix
         PLATFORM_CPPFLAGS=-D_GNU_SOURCE
         THREAD_FLAGS=-pthread
-        AC_SEARCH_LIBS([dlopen], [dl])])
+        AC_SEARCH_LIBS([dlopen], [dl])
+        dnl Only some builds of libxxhash, and only for x86, choose their vectors at run time.
+        FABSYNC_CHECK_XXHASH_DISPATCH])
 AC_SUBST([PLATFORM])
 AC_SUBST([PLATFORM_CPPFLAGS])
 AC_SUBST([PLATFORM_LIBS])

@@ -9,7 +9,7 @@ libinternal_la_CFLAGS = $(AM_CFLAGS) -fno-semantic-interposition
 libinternal_la_LIBADD = $(XXHASH_LIBS) $(LZ4_LIBS) $(OPENSSL_LIBS) $(HWLOC_LIBS) $(PLATFORM_LIBS)
 libinternal_la_SOURCES = \
 	lib/base/address.c lib/base/address.h lib/base/basics.h lib/base/block_set.c \
-	lib/base/block_set.h lib/base/bytes.h lib/base/error.c lib/base/error.h \
+	lib/base/block_set.h lib/base/bytes.h lib/base/error.c lib/base/error.h lib/base/hash.h \
 	lib/base/sized.h lib/base/stream_copy.c lib/base/stream_copy.h lib/base/text.c lib/base/text.h \
 	lib/core/chain.c lib/core/chain.h lib/core/change_log.c lib/core/change_log.h \
 	lib/core/compression.c lib/core/compression.h lib/core/debt.c lib/core/debt.h \
@@ -29,7 +29,8 @@ libinternal_la_SOURCES = \
 	lib/fabric/libfabric.c lib/fabric/link.c lib/fabric/link.h lib/fabric/link_internal.h \
 	lib/fabric/link_seal.c lib/fabric/link_write.c lib/fabric/operation.c \
 	lib/fabric/provider.c lib/fabric/provider.h lib/fabric/region.c lib/fabric/wait.c \
-	lib/os/os.h lib/os/resolve.c lib/os/resolve.h lib/os/strangers.h \
+	lib/os/os.h lib/os/resolve.c lib/os/resolve.h lib/os/spin.c lib/os/spin.h \
+	lib/os/strangers.h \
 	lib/runtime/admission.c lib/runtime/call.c lib/runtime/call.h lib/runtime/caller.c \
 	lib/runtime/caller.h lib/runtime/client.c lib/runtime/connection.c lib/runtime/dataset.c \
 	lib/runtime/dataset_status.c lib/runtime/dialer.c lib/runtime/dialer.h \

@@ -1,7 +1,7 @@
 /* Encodes and decodes frames, from one table. */
 #include "core/wire.h"
 
-#include <xxhash.h>
+#include "base/hash.h"
 
 static const struct layout {
     const char *name;

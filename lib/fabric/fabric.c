@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define EVENT_QUEUE_SIZE 256
+#define EVENT_INTERVAL MILLISECOND /* for a thread that does not sleep */
 #define CONNECTION_DATA_LIMIT 256
 
 static int open_event_queue(struct fabric *fabric)
@@ -117,6 +118,12 @@ void fs_fabric_shape(struct fabric *fabric, size_t depth)
 void fs_fabric_spin(struct fabric *fabric)
 {
     fabric->spins = true;
+}
+
+void fs_fabric_linger(struct fabric *fabric, bool is_endless)
+{
+    fabric->lingers = true;
+    fabric->spins = fabric->spin.is_endless = is_endless;
 }
 
 void fs_fabric_close(struct fabric *fabric)
@@ -267,4 +274,15 @@ bool fs_fabric_progress(struct fabric *fabric)
 bool fs_fabric_poll(struct fabric *fabric)
 {
     return collect_completions(fabric, false);
+}
+
+void fs_fabric_turn(struct fabric *fabric, int64_t now)
+{
+    if (now >= fabric->events_due) {
+        fs_fabric_progress(fabric);
+        fabric->events_due = now + EVENT_INTERVAL;
+    } else if (!fabric->was_polled) {
+        fs_fabric_poll(fabric);
+    }
+    fabric->was_polled = false;
 }

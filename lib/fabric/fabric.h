@@ -27,6 +27,9 @@ void fs_fabric_shape(struct fabric *fabric, size_t depth);
 /* Likewise, for an owner that will spin: completion queues get no wait object. That spares tcp its
  * epoll set, which costs a small message a sixth of its time. A wait for them then polls. */
 void fs_fabric_spin(struct fabric *fabric);
+/* Likewise: a wait polls before it sleeps, as os/spin.h decides. If that `is_endless`, it sleeps
+ * only while there is no endpoint. Fabrics that are waited for together must agree. */
+void fs_fabric_linger(struct fabric *fabric, bool is_endless);
 /* After its endpoints and regions. */
 void fs_fabric_close(struct fabric *fabric);
 
@@ -46,6 +49,9 @@ bool fs_fabric_progress(struct fabric *fabric);
 /* The quicker part of that, for a loop that spins: it misses connections made and some lost, and
  * may leave completions for the next call. */
 bool fs_fabric_poll(struct fabric *fabric);
+/* Either of those, or neither, as each turn of a loop around fs_fabric_wait() needs. Every look into
+ * a queue of tcp's is a system call, and they add up to most of a small message's time. */
+void fs_fabric_turn(struct fabric *fabric, int64_t now);
 /* Sleeps until one of the fabrics may have work, the wake-up is raised, or the deadline. */
 void fs_fabric_wait(struct fabric *const *fabrics, size_t count, struct wakeup *wakeup,
                     int64_t deadline);

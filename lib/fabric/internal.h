@@ -3,6 +3,7 @@
 #define FABSYNC_FABRIC_INTERNAL_H
 
 #include "fabric/endpoint.h"
+#include "os/spin.h"
 
 #include <rdma/fabric.h>
 #include <rdma/fi_cm.h>
@@ -83,6 +84,10 @@ struct fabric {
     size_t request_count;
     bool ignores_requests;
     bool spins;
+    bool lingers;
+    struct spin spin;
+    bool was_polled;    /* with success, by the wait that has just ended */
+    int64_t events_due; /* when fs_fabric_turn() next reads the event queue */
     bool shares_lanes;
     size_t depth; /* of every queue, or 0 for the usual ones */
     struct lane *lanes;

@@ -13,6 +13,11 @@ struct descriptors {
     size_t count;
 };
 
+struct fabrics {
+    struct fabric *const *each;
+    size_t count;
+};
+
 enum readiness {
     MAY_BLOCK,
     MUST_POLL,
@@ -106,12 +111,50 @@ static int64_t next_poll(struct fabric *fabric)
     return now + MIN((now - fabric->last_active) / POLL_BACK_OFF, POLL_INTERVAL_LIMIT);
 }
 
+static bool has_endpoints(struct fabric *const *fabrics, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (fabrics[i]->endpoints != NULL)
+            return true;
+    return false;
+}
+
+static bool finds_work(void *argument)
+{
+    const struct fabrics *fabrics = argument;
+    bool found = false;
+    for (size_t i = 0; i < fabrics->count; i++) {
+        fabrics->each[i]->was_polled = fs_fabric_poll(fabrics->each[i]);
+        found |= fabrics->each[i]->was_polled;
+    }
+    return found;
+}
+
+/* Returns false if it is time to sleep. After any polling it is not: an endpoint may have been lost
+ * meanwhile, which its owner must see first. */
+static bool linger(struct fabric *const *fabrics, size_t count, struct wakeup *wakeup,
+                   int64_t deadline)
+{
+    if (!has_endpoints(fabrics, count) || !fabrics[0]->lingers)
+        return false;
+    int64_t began = fs_now();
+    int64_t until = fs_spin_begin(&fabrics[0]->spin, began);
+    if (until == 0)
+        return false;
+    fs_wakeup_poll(wakeup, finds_work, &(struct fabrics){fabrics, count}, MIN(until, deadline));
+    fs_spin_end(&fabrics[0]->spin, began, fs_now());
+    return true;
+}
+
 void fs_fabric_wait(struct fabric *const *fabrics, size_t count, struct wakeup *wakeup,
                     int64_t deadline)
 {
+    if (linger(fabrics, count, wakeup, deadline))
+        return;
     struct descriptors descriptors;
     descriptors.count = 0;
     for (size_t i = 0; i < count; i++) {
+        fabrics[i]->events_due = 0;
         enum readiness readiness = arm_fabric(fabrics[i], &descriptors);
         if (readiness == HAS_WORK)
             return;

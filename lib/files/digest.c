@@ -1,7 +1,7 @@
 /* The hashes by which files are compared and verified, and the differences that travel. */
 #include "files/digest.h"
 
-#include <xxhash.h>
+#include "base/hash.h"
 
 struct digest fs_digest_of(const uint8_t *bytes, size_t length)
 {

@@ -2,11 +2,11 @@
 #include "files/listing.h"
 
 #include "base/address.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "os/os.h"
 
 #include <stdlib.h>
-#include <xxhash.h>
 
 #define LENGTHS_SIZE 4
 #define FIRST_CAPACITY 64

@@ -1,10 +1,11 @@
 /* Which names may become paths. */
 #include "files/name.h"
 
+#include "base/hash.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <xxhash.h>
 
 #define PARTIAL_START ".fabsync-"
 #define PARTIAL_END ".part"

@@ -3,7 +3,7 @@
 #define FABSYNC_RUNTIME_CALL_H
 
 #include "fabric/provider.h"
-#include "os/os.h"
+#include "os/spin.h"
 #include "os/topology.h"
 #include "secure/keyring.h"
 
@@ -22,6 +22,11 @@ struct settings {
     struct keyring keyring; /* the thread's own, once that runs */
     char *state_folder;     /* or NULL */
 };
+
+static inline bool settings_spin(const struct settings *settings)
+{
+    return (settings->flags & FABSYNC_SPIN) != 0;
+}
 
 int fs_settings_make(const fabsync_options *options, struct settings *settings,
                      struct error *error);

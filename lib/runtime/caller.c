@@ -22,8 +22,10 @@ static int dial(struct caller *caller, struct error *error)
     int64_t timeout = caller->settings->peer_timeout;
     int result =
         fs_fabric_open_towards(attempt->provider, &attempt->address, &caller->fabric, error);
-    if (result == 0)
+    if (result == 0) {
+        fs_fabric_linger(caller->fabric, settings_spin(caller->settings));
         result = fs_link_open(caller->fabric, timeout, &caller->link, error);
+    }
     caller->state = CALLER_SHAKING_HANDS;
     fs_handshake_begin(&caller->handshake, caller->settings, caller->link, ROLE_CALLER);
     caller->answer_due =
@@ -156,7 +158,7 @@ static int advance(struct caller *caller, int64_t now, int64_t *deadline, struct
 
 static int converse(struct caller *caller, int64_t now, int64_t *deadline, struct error *error)
 {
-    fs_fabric_progress(caller->fabric);
+    fs_fabric_turn(caller->fabric, now);
     enum caller_state before = caller->state;
     int result = advance(caller, now, deadline, error);
     /* The next state may have messages to take, which could say why the link is lost. */

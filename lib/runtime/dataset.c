@@ -21,6 +21,7 @@ static fabsync_dataset *create(fabsync_server *server, const char *name, void *d
         return NULL;
     memcpy(dataset->name, name, strlen(name) + 1);
     dataset->server = server;
+    dataset->spin.is_endless = settings_spin(&server->settings);
     dataset->data = data;
     dataset->committed_at = fs_now();
     fs_events_init(&dataset->events);
@@ -171,7 +172,7 @@ int fabsync_wait_replicated(fabsync_dataset *dataset, uint64_t version, unsigned
         else if (fs_now() >= deadline)
             result = fail_not_replicated(dataset, version, replicas);
         else
-            fs_condition_wait(&dataset->changed, &dataset->lock, deadline);
+            fs_condition_await(&dataset->changed, &dataset->lock, &dataset->spin, deadline);
     }
     fs_unlock(&dataset->lock);
     return result;

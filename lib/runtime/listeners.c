@@ -136,6 +136,8 @@ int fs_listeners_open(struct listeners *listeners, const char *address,
             add_line(listeners, NO_ROUTES_WORD, failure.text);
         }
     }
+    for (size_t i = 0; i < listeners->count; i++)
+        fs_fabric_linger(listeners->fabrics[i], settings_spin(settings));
     return 0;
 }
 

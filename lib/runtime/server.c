@@ -32,7 +32,7 @@ static void run(void *argument)
         int64_t deadline = NEVER;
         bool busy = false;
         for (size_t i = 0; i < listeners->count; i++) {
-            fs_fabric_progress(listeners->fabrics[i]);
+            fs_fabric_turn(listeners->fabrics[i], now);
             busy |= fs_admit(server, listeners->fabrics[i], now, &deadline);
         }
         busy |= step_clients(server, now, &deadline);

@@ -59,6 +59,7 @@ struct fabsync_dataset {
 
     struct mutex lock;
     struct condition changed; /* a session acknowledged, ended, or finished with an old buffer */
+    struct spin spin;         /* for acknowledgements */
     uint8_t *data;
     struct phase phase;
     bool withdrawn;

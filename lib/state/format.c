@@ -1,7 +1,7 @@
 /* Reading and writing the heads and chunk headers of a state file. */
 #include "state/format.h"
 
-#include <xxhash.h>
+#include "base/hash.h"
 
 #define MAGIC "fabstate"
 #define MAGIC_SIZE 8

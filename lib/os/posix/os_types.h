@@ -15,6 +15,7 @@ struct mutex {
 
 struct condition {
     pthread_cond_t native;
+    atomic_uint broadcasts;
 };
 
 struct thread {
@@ -35,6 +36,7 @@ struct once {
 struct wakeup {
     int fd;
     atomic_bool raised;
+    atomic_bool asked; /* for a thread that polls */
 };
 
 #endif

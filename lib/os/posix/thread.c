@@ -42,7 +42,7 @@ void fs_relock(struct mutex *mutex)
 {
     fs_unlock(mutex);
     for (int i = 0; i < RELOCK_YIELDS && atomic_load(&mutex->waiting) > 0; i++)
-        sched_yield();
+        fs_yield();
     fs_lock(mutex);
 }
 
@@ -53,6 +53,7 @@ void fs_condition_init(struct condition *condition)
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
     pthread_cond_init(&condition->native, &attributes);
     pthread_condattr_destroy(&attributes);
+    atomic_init(&condition->broadcasts, 0);
 }
 
 void fs_condition_destroy(struct condition *condition)
@@ -71,6 +72,7 @@ void fs_condition_wait(struct condition *condition, struct mutex *mutex, int64_t
 
 void fs_condition_broadcast(struct condition *condition)
 {
+    atomic_fetch_add(&condition->broadcasts, 1);
     pthread_cond_broadcast(&condition->native);
 }
 
@@ -102,6 +104,11 @@ int fs_thread_start(struct thread *thread, const char *name, void (*run)(void *)
 void fs_thread_join(struct thread *thread)
 {
     pthread_join(thread->native, NULL);
+}
+
+void fs_yield(void)
+{
+    sched_yield();
 }
 
 void fs_thread_detach(struct thread *thread)

@@ -15,6 +15,7 @@ struct mutex {
 
 struct condition {
     void *native; /* CONDITION_VARIABLE */
+    atomic_uint broadcasts;
 };
 
 struct thread {
@@ -36,6 +37,7 @@ struct wakeup {
     void *event;
     void *timer;
     atomic_bool raised;
+    atomic_bool asked; /* for a thread that polls */
 };
 
 #endif

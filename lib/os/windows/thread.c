@@ -48,13 +48,14 @@ void fs_relock(struct mutex *mutex)
 {
     fs_unlock(mutex);
     for (int i = 0; i < RELOCK_YIELDS && atomic_load(&mutex->waiting) > 0; i++)
-        SwitchToThread();
+        fs_yield();
     fs_lock(mutex);
 }
 
 void fs_condition_init(struct condition *condition)
 {
     InitializeConditionVariable(variable_of(condition));
+    atomic_init(&condition->broadcasts, 0);
 }
 
 void fs_condition_destroy(struct condition *condition)
@@ -75,6 +76,7 @@ void fs_condition_wait(struct condition *condition, struct mutex *mutex, int64_t
 
 void fs_condition_broadcast(struct condition *condition)
 {
+    atomic_fetch_add(&condition->broadcasts, 1);
     WakeAllConditionVariable(variable_of(condition));
 }
 
@@ -110,6 +112,11 @@ void fs_thread_join(struct thread *thread)
 {
     WaitForSingleObject(thread->handle, INFINITE);
     CloseHandle(thread->handle);
+}
+
+void fs_yield(void)
+{
+    SwitchToThread();
 }
 
 void fs_thread_detach(struct thread *thread)

@@ -1,0 +1,31 @@
+/* Polling before a sleep. Waking a thread takes longer than a small message does, so in a quick
+ * exchange it pays to stay awake for the answer. */
+#ifndef FABSYNC_OS_SPIN_H
+#define FABSYNC_OS_SPIN_H
+
+#include "os/os.h"
+
+/* What one place that waits has learnt. It starts as zeros, and has one user at a time. */
+struct spin {
+    bool is_endless; /* FABSYNC_SPIN: whether or not it pays */
+    int64_t last_wait;
+    int64_t savings;
+    int64_t resumes_at;
+};
+
+/* Call it for each wait. Returns until when to poll, which is at most a millisecond from now, or 0
+ * for a wait that should sleep at once. */
+int64_t fs_spin_begin(struct spin *spin, int64_t now);
+/* After polling, for whatever reason that ended. */
+void fs_spin_end(struct spin *spin, int64_t began, int64_t now);
+
+/* Calls `finds_work` until it does, the wake-up is raised, or the time is up. Meanwhile, raising it
+ * takes no system call. For the thread that otherwise sleeps in fs_wakeup_wait(). */
+void fs_wakeup_poll(struct wakeup *wakeup, bool (*finds_work)(void *), void *context,
+                    int64_t until);
+
+/* fs_condition_wait(), which polls instead where that pays. The mutex guards `spin` too. */
+void fs_condition_await(struct condition *condition, struct mutex *mutex, struct spin *spin,
+                        int64_t deadline);
+
+#endif
