@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <wchar.h>
 
-#define SHARE_WITH_ALL (FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE)
 #define NOT_ALL_ON_DISK                                                                            \
     (FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_SPARSE_FILE | FILE_ATTRIBUTE_COMPRESSED |           \
      FILE_ATTRIBUTE_OFFLINE | FILE_ATTRIBUTE_REPARSE_POINT)
@@ -82,11 +81,6 @@ int disk_open_scratch(const char *folder, struct disk_file *file, struct error *
     free(path);
     *file = (struct disk_file){(intptr_t)handle, 0, false};
     return result;
-}
-
-static OVERLAPPED position(uint64_t offset)
-{
-    return (OVERLAPPED){.Offset = (DWORD)offset, .OffsetHigh = (DWORD)(offset >> 32)};
 }
 
 bool disk_append(struct disk_file *file, const void *block, size_t size)

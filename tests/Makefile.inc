@@ -21,7 +21,8 @@ SUITE_CPPFLAGS = $(TOOLKIT_CPPFLAGS) $(CRITERION_CFLAGS)
 SUITE_LIBS = tests/libharness.la $(CRITERION_LIBS)
 
 tests_libharness_la_SOURCES = tests/integration/harness.c tests/integration/harness.h \
-	tests/integration/cast.c tests/integration/cast.h tests/integration/ports.c
+	tests/integration/cast.c tests/integration/cast.h tests/integration/ports.c \
+	tests/integration/shell.c tests/integration/shell.h
 tests_libharness_la_CPPFLAGS = $(SUITE_CPPFLAGS)
 
 tests_simulate_SOURCES = tests/sim/disk.c tests/sim/line.c tests/sim/memory.c tests/sim/model.c \

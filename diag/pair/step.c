@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "report/json.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 static const char *const verb_names[VERB_TOTAL + 1] = {
@@ -80,11 +78,6 @@ static void take_numbers(struct fields *fields, const struct number *row, void *
     }
 }
 
-static void take_text(struct fields *fields, const char *name, char *text, size_t capacity)
-{
-    fs_text_copy(text, capacity, field_text(fields, name, capacity - 1));
-}
-
 cJSON *step_to_message(const struct step *step)
 {
     cJSON *message = message_new("step");
@@ -103,9 +96,9 @@ int step_from_message(const cJSON *message, struct step *step, struct error *err
     memset(step, 0, sizeof *step);
     step->verb = (enum verb)field_choice(&fields, "verb", verb_names);
     step->move = (enum move)field_choice(&fields, "move", move_names);
-    take_text(&fields, "provider", step->provider, sizeof step->provider);
-    take_text(&fields, "host", step->host, sizeof step->host);
-    take_text(&fields, "key", step->key, sizeof step->key);
+    field_copy(&fields, "provider", step->provider, sizeof step->provider);
+    field_copy(&fields, "host", step->host, sizeof step->host);
+    field_copy(&fields, "key", step->key, sizeof step->key);
     take_numbers(&fields, step_numbers, step);
     return fields.result;
 }
@@ -139,7 +132,7 @@ int answer_from_message(const cJSON *message, struct answer *answer, struct erro
     struct fields fields = {message, error};
     memset(answer, 0, sizeof *answer);
     answer->fate = (enum fate)field_choice(&fields, "fate", fate_names);
-    take_text(&fields, "text", answer->text, sizeof answer->text);
+    field_copy(&fields, "text", answer->text, sizeof answer->text);
     take_numbers(&fields, answer_numbers, answer);
     if (fields.result == 0 && answer->fate >= FATE_HUNG)
         return FAIL(error, FABSYNC_EPROTOCOL, "a worker claims to have %s",
@@ -151,11 +144,9 @@ int answer_from_message(const cJSON *message, struct answer *answer, struct erro
 
 void answer_fail(struct answer *answer, enum fate fate, const char *format, ...)
 {
-    char text[sizeof answer->text];
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(text, sizeof text, format, arguments);
+    fs_text_format(answer->text, sizeof answer->text, format, arguments);
     va_end(arguments);
     answer->fate = fate;
-    fs_text_copy(answer->text, sizeof answer->text, text);
 }

@@ -4,9 +4,6 @@
 #include "base/basics.h"
 #include "base/text.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 static const char *const meanings[] = {
     [0] = "success",
     [-FABSYNC_EINVAL] = "invalid argument",
@@ -40,11 +37,9 @@ const char *fabsync_strerror(int code)
 
 void fs_error_set(struct error *error, int code, const char *format, ...)
 {
-    char text[sizeof error->text];
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(text, sizeof text, format, arguments);
+    fs_text_format(error->text, sizeof error->text, format, arguments);
     va_end(arguments);
     error->code = code;
-    fs_text_copy(error->text, sizeof error->text, text);
 }

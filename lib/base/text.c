@@ -1,6 +1,7 @@
 /* UTF-8 that came from a user or a peer. */
 #include "base/text.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -53,6 +54,13 @@ void fs_text_copy(char *target, size_t capacity, const char *text)
         left -= step;
     }
     target[used] = '\0';
+}
+
+void fs_text_format(char *target, size_t capacity, const char *format, va_list arguments)
+{
+    char raw[TEXT_FORMAT_LIMIT];
+    (void)vsnprintf(raw, sizeof raw, format, arguments);
+    fs_text_copy(target, capacity, raw);
 }
 
 char *fs_text_duplicate(const char *text)

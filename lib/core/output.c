@@ -1,6 +1,22 @@
 /* Chooses how packed records travel. */
 #include "core/output.h"
 
+struct grant fs_ring_take(struct remote_ring *ring)
+{
+    assert(ring->free > 0);
+    struct grant slot = {ring->grant.address + ring->next * ring->slot_size, ring->grant.key};
+    ring->next = (ring->next + 1) % ring->slot_count;
+    ring->free--;
+    return slot;
+}
+
+bool fs_ring_give_back(struct remote_ring *ring, uint64_t slots)
+{
+    bool were_in_use = slots <= ring->slot_count - ring->free;
+    ring->free += were_in_use ? slots : 0;
+    return were_in_use;
+}
+
 struct writer fs_output_pack(const struct output *output, const struct remote_ring *ring)
 {
     return (struct writer){output->slot,
@@ -23,11 +39,8 @@ void fs_output_send_packed(struct output *output, struct remote_ring *ring, stru
 
 void fs_output_write_slot(struct output *output, struct remote_ring *ring, size_t length)
 {
-    assert(ring->free > 0 && output->write.length == 0);
+    assert(output->write.length == 0);
     output->write.source = output->slot;
     output->write.length = length;
-    output->write.target = ring->grant;
-    output->write.target.address += ring->next * ring->slot_size;
-    ring->next = (ring->next + 1) % ring->slot_count;
-    ring->free--;
+    output->write.target = fs_ring_take(ring);
 }

@@ -33,6 +33,11 @@ struct remote_ring {
     uint64_t free;
 };
 
+/* The place of the next slot, of which one must be free. */
+struct grant fs_ring_take(struct remote_ring *ring);
+/* The peer is done with that many. False if fewer were in use. */
+bool fs_ring_give_back(struct remote_ring *ring, uint64_t slots);
+
 /* Room for records, or none while the ring is full. */
 struct writer fs_output_pack(const struct output *output, const struct remote_ring *ring);
 /* Sends the records: in the message if they fit, else through the ring. */

@@ -144,9 +144,8 @@ static int on_fetched(struct session *session, const struct frame *frame, int64_
 
 static int on_freed(struct session *session, const struct frame *frame, struct error *error)
 {
-    if (frame->freed.slots > session->ring.slot_count - session->ring.free)
+    if (!fs_ring_give_back(&session->ring, frame->freed.slots))
         return fs_frame_reject(frame, "that many slots were not in use", error);
-    session->ring.free += frame->freed.slots;
     return 0;
 }
 

@@ -2,6 +2,7 @@
 #include "files/destination.h"
 
 #include "base/join.h"
+#include "base/text.h"
 
 #include <stdio.h>
 
@@ -34,8 +35,8 @@ static int open_parent(struct destination_folder *destination, const char *path,
                        struct error *error)
 {
     const char *leaf = fs_path_leaf(path);
-    char *parent = joined(path, "", "");
-    destination->leaf = joined(leaf, "", "");
+    char *parent = fs_text_duplicate(path);
+    destination->leaf = fs_text_duplicate(leaf);
     int result = parent != NULL && destination->leaf != NULL ? 0 : FAIL_NO_MEMORY(error);
     if (result == 0) {
         parent[leaf - path] = '\0';
@@ -163,7 +164,7 @@ int fs_destination_remove(const struct destination_folder *destination, const ch
                           bool prunes, struct error *error)
 {
     int result = remove_one(destination, name, error);
-    char *parent = result == 0 && prunes ? joined(name, "", "") : NULL;
+    char *parent = result == 0 && prunes ? fs_text_duplicate(name) : NULL;
     struct error not_empty;
     for (char *slash; parent != NULL && (slash = strrchr(parent, '/')) != NULL;) {
         *slash = '\0';

@@ -130,11 +130,8 @@ static void end(struct client *client, const struct error *why)
 
 static int on_frame(struct visit *visit, const struct frame *frame, struct error *error)
 {
-    if (frame->type == FRAME_FREED &&
-        frame->freed.slots <= visit->ring.slot_count - visit->ring.free) {
-        visit->ring.free += frame->freed.slots;
+    if (frame->type == FRAME_FREED && fs_ring_give_back(&visit->ring, frame->freed.slots))
         return 0;
-    }
     if (frame->type != FRAME_ASK || visit->in_flight == FLIGHT_LIMIT)
         return fs_frame_reject(frame, "it was not due", error);
     struct job *job = calloc(1, sizeof *job + frame->tail.left + 1);
@@ -203,13 +200,6 @@ static void collect(struct visit *visit, struct link *link)
     fs_unlock(&visit->desk.lock);
 }
 
-static struct grant take_slot(struct remote_ring *ring)
-{
-    ring->free--;
-    return (struct grant){ring->grant.address + ring->next++ % ring->slot_count * ring->slot_size,
-                          ring->grant.key};
-}
-
 /* Adds the next piece to the message, if there is room for it. */
 static void send_piece(struct job *job, struct link *link, struct writer *message)
 {
@@ -229,7 +219,7 @@ static void send_piece(struct job *job, struct link *link, struct writer *messag
         return;
     size_t length = MIN(rest.left, MIN(limit, visit->ring.slot_size));
     struct grant target = has_window ? (struct grant){ask->ask.address + job->sent, ask->ask.key}
-                                     : take_slot(&visit->ring);
+                                     : fs_ring_take(&visit->ring);
     if (length >= SHORTEST_BORROWED) {
         fs_link_write_borrowed(link, rest.at, length, rest.left, target);
         job->borrowed_until = ++visit->borrowed;
@@ -267,7 +257,7 @@ static void send_accept(struct visit *visit, struct link *link, struct writer *m
     if (slot == NULL)
         return;
     write_number(&(struct writer){slot, PROBE_SIZE}, PROBE_SIZE, id);
-    fs_link_write_slot(link, PROBE_SIZE, take_slot(&visit->ring));
+    fs_link_write_slot(link, PROBE_SIZE, fs_ring_take(&visit->ring));
     SEND_FRAME(message, FRAME_ACCEPT, .accept = {id});
     visit->is_accepted = true;
 }

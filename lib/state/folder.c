@@ -1,10 +1,10 @@
 /* Opening a state folder, and writing to it safely. */
 #include "state/folder.h"
 
+#include "base/join.h"
 #include "state/load.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 static const char *const file_names[PATH_COUNT] = {
@@ -20,11 +20,9 @@ static int make_paths(struct state_folder *folder, const char *path, struct erro
 {
     int result = fs_path_absolute(path, &folder->paths[PATH_FOLDER], error);
     for (size_t i = PATH_FOLDER + 1; result == 0 && i < PATH_COUNT; i++) {
-        size_t size = strlen(folder->paths[PATH_FOLDER]) + strlen(file_names[i]) + sizeof "/";
-        folder->paths[i] = malloc(size);
+        folder->paths[i] = joined(folder->paths[PATH_FOLDER], "/", file_names[i]);
         if (folder->paths[i] == NULL)
             return FAIL_NO_MEMORY(error);
-        (void)snprintf(folder->paths[i], size, "%s/%s", folder->paths[PATH_FOLDER], file_names[i]);
     }
     return result;
 }

@@ -9,27 +9,12 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-char said[16384];
 fabsync_remote *remote;
 struct disk disk;
 
-static char folder[] = "/tmp/fabsync-test-XXXXXX";
-
-int shell(const char *command)
-{
-    struct process process = start(text("{ %s; } 2>&1", command));
-    said[0] = '\0';
-    for (const char *line; (line = read_line(&process)) != NULL;)
-        (void)snprintf(said + strlen(said), sizeof said - strlen(said), "%s\n", line);
-    return wait_for(&process);
-}
-
 void enter_scene(void)
 {
-    char *build = realpath(setting("FABSYNC_TEST_BUILD", "."), NULL);
-    cr_assert(build != NULL && mkdtemp(folder) != NULL && chdir(folder) == 0);
-    setenv("FABSYNC_TEST_BUILD", build, 1);
-    free(build);
+    enter_new_folder();
     prepare_pair();
     MUST("mkdir in out");
 }
@@ -38,7 +23,7 @@ void leave_scene(void)
 {
     fabsync_remote_close(remote);
     close_pair();
-    shell(text("rm -rf %s", folder));
+    remove_new_folder();
 }
 
 void serve_and_connect(const char *address)

@@ -3,11 +3,10 @@
 #define FABSYNC_TESTS_FILES_SCENE_H
 
 #include "../integration/pair.h"
+#include "../integration/shell.h"
 
 #include <stdatomic.h>
 
-/* All that the last shell command wrote, on both streams. */
-extern char said[16384];
 /* To pair.server, which is in this process. */
 extern fabsync_remote *remote;
 
@@ -16,9 +15,6 @@ void leave_scene(void);
 /* Enters, serves `in` with pair.options, and connects. */
 void open_scene(void);
 void serve_and_connect(const char *address);
-
-int shell(const char *command);
-#define MUST(...) cr_assert_eq(shell(text(__VA_ARGS__)), 0, "%s", said)
 
 /* It has the first `size` bytes of pair.data. */
 void make_file(const char *path, size_t size);

@@ -1,5 +1,5 @@
 /* fabsync serve and pull, as a user runs them. */
-#include "harness.h"
+#include "shell.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -8,40 +8,20 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-static char folder[] = "/tmp/fabsync-test-XXXXXX";
-static char output[8192];
 static char address[64];
-
-/* Runs in the test's folder, and collects both output streams. */
-static int shell(const char *command)
-{
-    struct process process = start(text("cd %s && { %s; } 2>&1", folder, command));
-    output[0] = '\0';
-    for (const char *line; (line = read_line(&process)) != NULL;)
-        (void)snprintf(output + strlen(output), sizeof output - strlen(output), "%s\n", line);
-    return wait_for(&process);
-}
 
 static void must(const char *command)
 {
-    cr_assert_eq(shell(command), 0, "%s: %s", command, output);
+    cr_assert_eq(shell(command), 0, "%s: %s", command, said);
 }
 
 static void make_folder(void)
 {
-    char *build = realpath(setting("FABSYNC_TEST_BUILD", "."), NULL);
-    cr_assert(mkdtemp(folder) != NULL && build != NULL);
-    setenv("FABSYNC_TEST_BUILD", build, 1);
-    free(build);
+    enter_new_folder();
     must("head -c 3000001 /dev/urandom >data && mkdir out && echo old >out/copy");
 }
 
-static void remove_folder(void)
-{
-    shell(text("rm -rf %s", folder));
-}
-
-TestSuite(cli, .init = make_folder, .fini = remove_folder);
+TestSuite(cli, .init = make_folder, .fini = remove_new_folder);
 
 static const char *serve_command(const char *arguments)
 {
@@ -57,7 +37,7 @@ static const char *pull_command(const char *arguments)
 
 static struct process in_background(const char *command)
 {
-    return start(text("cd %s && exec %s --quiet", folder, command));
+    return start(text("exec %s --quiet", command));
 }
 
 static struct process serve_at(const char *where, const char *files)
@@ -81,8 +61,8 @@ static void interrupt(struct process *process, int signal)
 
 static void assert_fails(const char *command, int status, const char *cause)
 {
-    cr_assert_eq(shell(command), status, "%s: %s", command, output);
-    ASSERT_CONTAINS(output, cause);
+    cr_assert_eq(shell(command), status, "%s: %s", command, said);
+    ASSERT_CONTAINS(said, cause);
     must("test \"$(cat out/copy)\" = old && test \"$(ls -A out)\" = copy");
 }
 
@@ -98,7 +78,7 @@ Test(cli, real_file_of_100_megabytes_arrives_equal)
     must("test \"$(wc -c <real.tar)\" -eq 100000000");
     struct process server = serve("real.tar");
     must(pull_command(text("%s/real.tar out/copy", address)));
-    ASSERT_CONTAINS(output, text("over %s", test_provider()));
+    ASSERT_CONTAINS(said, text("over %s", test_provider()));
     must("cmp real.tar out/copy && test \"$(ls -A out)\" = copy");
     interrupt(&server, SIGINT);
 }
@@ -144,7 +124,7 @@ Test(cli, removed_file_is_no_longer_served)
     struct process server = serve("data");
     must("mv data aside");
     WAIT_UNTIL(shell(pull_command(text("%s/data got", address))) == 1);
-    ASSERT_CONTAINS(output, "dataset");
+    ASSERT_CONTAINS(said, "dataset");
     must("mv aside data");
     WAIT_UNTIL(shell(pull_command(text("%s/data got", address))) == 0);
     interrupt(&server, SIGINT);
@@ -210,7 +190,7 @@ Test(cli, listener_that_is_no_fabsync_is_named)
     int fd = bound_socket(&stranger);
     cr_assert_eq(listen(fd, 8), 0);
     struct process puller =
-        start(text("exec %s 2>&1", pull_command(text("%s/data %s/out/copy", stranger, folder))));
+        start(text("exec %s 2>&1", pull_command(text("%s/data out/copy", stranger))));
     int connection = accept(fd, NULL, NULL);
     dprintf(connection,
             "HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
@@ -240,14 +220,14 @@ Test(cli, server_goes_on_after_strangers)
 Test(cli, posix_full_disk_leaves_dest_alone)
 {
     if (shell("unshare -rm mount -t tmpfs -o size=1m none out") != 0) {
-        cr_assert(getenv("CI") == NULL, "cannot mount a small disk: %s", output);
+        cr_assert(getenv("CI") == NULL, "cannot mount a small disk: %s", said);
         cr_skip_test("mounting a small disk needs root or user namespaces");
     }
     struct process server = serve("data");
     must(text("unshare -rm sh -c \"mount -t tmpfs -o size=1m none out && echo old >out/copy && "
               "! %s && grep -qx old out/copy && ls -A out | wc -l | grep -qx 1\"",
               pull_command(text("%s/data out/copy", address))));
-    ASSERT_CONTAINS(output, "No space left on device");
+    ASSERT_CONTAINS(said, "No space left on device");
     interrupt(&server, SIGTERM);
 }
 

@@ -48,7 +48,7 @@ Test(key_file, copy_through_windows_is_the_same_key)
     /* In UTF-16, this comment has a byte that looks like a line's end. */
     write_file("plain", "# \xe4\xb8\x8a\xe6\xb5\xb7\n" KNOWN_KEY "\n");
     for (size_t i = 0; i < COUNT_OF(filters); i++) {
-        cr_assert_eq(shell(text("cat plain | %s >key", filters[i])), 0, "%s", output);
+        cr_assert_eq(shell(text("cat plain | %s >key", filters[i])), 0, "%s", said);
         cr_assert(open_file("key") == 0 && keys.count == 1, "%s: %s", filters[i], error.text);
         assert_is_the_known_key(&keys.keys[0]);
     }

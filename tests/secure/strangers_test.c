@@ -106,7 +106,7 @@ static uint64_t nanoseconds_run(const struct process *process)
                             "/proc/%d/task/*/schedstat",
                             process->pid)),
                  0);
-    return field(output, "sum");
+    return field(said, "sum");
 }
 
 Test(strangers, server_without_descriptors_serves_on_and_does_not_spin)

@@ -1,4 +1,4 @@
-/* Keys, a folder and a shell for the tests of keys and strangers. */
+/* Keys, warnings and sockets for the tests of keys and strangers. */
 #include "support.h"
 
 #include <arpa/inet.h>
@@ -7,9 +7,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-char output[8192];
-
-static char folder[] = "/tmp/fabsync-test-XXXXXX";
 static char warnings[65536];
 static pthread_mutex_t warnings_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -34,10 +31,7 @@ bool was_warned(const char *words)
 
 void enter_folder(void)
 {
-    char *build = realpath(setting("FABSYNC_TEST_BUILD", "."), NULL);
-    cr_assert(build != NULL && mkdtemp(folder) != NULL && chdir(folder) == 0);
-    setenv("FABSYNC_TEST_BUILD", build, 1);
-    free(build);
+    enter_new_folder();
     prepare_pair();
     pair.options.log = keep_warning;
 }
@@ -45,7 +39,7 @@ void enter_folder(void)
 void leave_folder(void)
 {
     close_pair();
-    shell(text("rm -rf %s", folder));
+    remove_new_folder();
 }
 
 const char *new_key(void)
@@ -62,15 +56,6 @@ void write_file(const char *path, const char *content)
     FILE *file = fopen("new", "w");
     cr_assert(file != NULL && fputs(content, file) >= 0 && fclose(file) == 0);
     cr_assert_eq(rename("new", path), 0);
-}
-
-int shell(const char *command)
-{
-    struct process process = start(text("{ %s; } 2>&1", command));
-    output[0] = '\0';
-    for (const char *line; (line = read_line(&process)) != NULL;)
-        (void)snprintf(output + strlen(output), sizeof output - strlen(output), "%s\n", line);
-    return wait_for(&process);
 }
 
 void need_tcp(void)

@@ -1,8 +1,9 @@
-/* Keys, a folder and a shell for the tests of keys and strangers. */
+/* Keys, warnings and sockets for the tests of keys and strangers. */
 #ifndef FABSYNC_TESTS_SECURE_SUPPORT_H
 #define FABSYNC_TESTS_SECURE_SUPPORT_H
 
 #include "pair.h"
+#include "shell.h"
 
 #include "secure/keys.h"
 
@@ -18,9 +19,6 @@ void leave_folder(void);
 const char *new_key(void);
 /* Replaces it in one step. */
 void write_file(const char *path, const char *content);
-/* Returns the exit status, and leaves both output streams in `output`. */
-int shell(const char *command);
-extern char output[8192];
 
 /* The library's warnings so far, from both ends. */
 bool was_warned(const char *words);

@@ -113,7 +113,7 @@ Test(wire, capture_of_a_pull_shows_the_file_only_without_a_key)
         cr_assert_eq(
             shell(text("rm -f copy && %s pull %s/" NAME " copy %s && cmp copy served/" NAME,
                        program("FABSYNC_TEST_PULL", "fabsync"), proxy_address, flags)),
-            0, "%s", output);
+            0, "%s", said);
         cr_assert(was_seen(NAME) == !keyed && was_seen(WORDS) == !keyed);
         kill_hard(&server);
         cr_assert_eq(wait_for(&proxy), 0);

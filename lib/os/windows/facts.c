@@ -70,7 +70,7 @@ int fs_inspect(const char *path, HANDLE *opened, wchar_t **final, struct error *
     int result = fs_long_path(path, final, error);
     if (result != 0)
         return result;
-    *opened = CreateFileW(*final, FILE_READ_ATTRIBUTES, SHARE_EVERYTHING, NULL, OPEN_EXISTING,
+    *opened = CreateFileW(*final, FILE_READ_ATTRIBUTES, SHARE_WITH_ALL, NULL, OPEN_EXISTING,
                           FILE_FLAG_BACKUP_SEMANTICS, NULL);
     if (*opened == INVALID_HANDLE_VALUE) {
         result = fs_file_failure(error, "read", path, GetLastError());

@@ -5,8 +5,6 @@
 #include "os/folder.h"
 #include "os/windows/win32.h"
 
-#define SHARE_EVERYTHING (FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE)
-
 /* These leave the reason for a failure in GetLastError(). */
 bool fs_facts_of(HANDLE file, struct facts *facts);
 /* The long path that an open file has, without links, for the caller to free; or NULL. */

@@ -8,7 +8,6 @@
 #include <string.h>
 #include <wchar.h>
 
-#define SHARE_WITH_ALL (FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE)
 #define READ_WRITE (GENERIC_READ | GENERIC_WRITE)
 #define LARGEST_TRANSFER (16 * MIB)
 #define LOCKED_BYTE ((uint64_t)INT64_MAX - 1)
@@ -64,11 +63,6 @@ static int outcome(BOOL succeeded, const char *action, const char *path, struct 
 static HANDLE handle(const struct file *file)
 {
     return (HANDLE)file->native;
-}
-
-static OVERLAPPED position(uint64_t offset)
-{
-    return (OVERLAPPED){.Offset = (DWORD)offset, .OffsetHigh = (DWORD)(offset >> 32)};
 }
 
 /* ---- Paths ---- */

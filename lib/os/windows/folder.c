@@ -100,7 +100,7 @@ static HANDLE open_subject(struct subject *subject, DWORD access, DWORD sharing,
 static void look(struct subject *subject, struct facts *facts)
 {
     check_spelling(subject);
-    HANDLE file = open_subject(subject, FILE_READ_ATTRIBUTES, SHARE_EVERYTHING, NULL, AS_IT_IS);
+    HANDLE file = open_subject(subject, FILE_READ_ATTRIBUTES, SHARE_WITH_ALL, NULL, AS_IT_IS);
     if (file != NULL) {
         check(subject, fs_facts_of(file, facts));
         CloseHandle(file);
@@ -222,7 +222,7 @@ int fs_folder_open_file(const struct folder *folder, const char *leaf, enum file
         [USE_ATTRIBUTES] = FILE_READ_ATTRIBUTES | FILE_WRITE_ATTRIBUTES,
     };
     struct subject subject = begin(folder, leaf);
-    keep_file(&subject, open_subject(&subject, access[use], SHARE_EVERYTHING, NULL, 0), file);
+    keep_file(&subject, open_subject(&subject, access[use], SHARE_WITH_ALL, NULL, 0), file);
     return end(&subject, "open", error);
 }
 
@@ -297,7 +297,7 @@ int fs_folder_remove(const struct folder *folder, const char *leaf, struct error
 {
     struct subject subject = begin(folder, leaf);
     check_spelling(&subject);
-    HANDLE file = open_subject(&subject, DELETE, SHARE_EVERYTHING, NULL, AS_IT_IS);
+    HANDLE file = open_subject(&subject, DELETE, SHARE_WITH_ALL, NULL, AS_IT_IS);
     if (file != NULL) {
         FILE_DISPOSITION_INFO doomed = {TRUE};
         check(&subject,
@@ -311,8 +311,8 @@ int fs_folder_remove(const struct folder *folder, const char *leaf, struct error
 int fs_folder_flush_names(const struct folder *folder, struct error *error)
 {
     (void)error;
-    HANDLE opened = CreateFileW(path_of(folder), GENERIC_WRITE, SHARE_EVERYTHING, NULL,
-                                OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, NULL);
+    HANDLE opened = CreateFileW(path_of(folder), GENERIC_WRITE, SHARE_WITH_ALL, NULL, OPEN_EXISTING,
+                                FILE_FLAG_BACKUP_SEMANTICS, NULL);
     if (opened != INVALID_HANDLE_VALUE) {
         FlushFileBuffers(opened);
         CloseHandle(opened);

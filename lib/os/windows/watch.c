@@ -47,7 +47,7 @@ static DWORD add_listener(struct watch *watch, const wchar_t *path, DWORD filter
     listener->next = watch->listeners;
     watch->listeners = listener;
     listener->filter = filter;
-    listener->folder = CreateFileW(path, FILE_LIST_DIRECTORY, SHARE_EVERYTHING, NULL, OPEN_EXISTING,
+    listener->folder = CreateFileW(path, FILE_LIST_DIRECTORY, SHARE_WITH_ALL, NULL, OPEN_EXISTING,
                                    FILE_FLAG_BACKUP_SEMANTICS | FILE_FLAG_OVERLAPPED, NULL);
     if (listener->folder == INVALID_HANDLE_VALUE)
         return GetLastError();

@@ -10,6 +10,7 @@
 
 #define SYSTEM_TICK ((int64_t)100) /* the unit of file times and timers */
 #define LONGEST_PATH 32768
+#define SHARE_WITH_ALL (FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE)
 
 struct system_text {
     char text[256];
@@ -21,6 +22,11 @@ struct system_text fs_system_text(DWORD number);
 static inline int fail_win32(struct error *error, const char *what, DWORD number)
 {
     return FAIL(error, FABSYNC_ESYSTEM, "cannot %s: %s", what, fs_system_text(number).text);
+}
+
+static inline OVERLAPPED position(uint64_t offset)
+{
+    return (OVERLAPPED){.Offset = (DWORD)offset, .OffsetHigh = (DWORD)(offset >> 32)};
 }
 
 /* Sets the error for `action` on a path from a Win32 error, as file.h says, and yields its code. */
