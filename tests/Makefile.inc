@@ -63,6 +63,7 @@ include tests/state/Makefile.inc
 include tests/secure/Makefile.inc
 include tests/stress/Makefile.inc
 include tests/fuzz/Makefile.inc
+include tests/compat/Makefile.inc
 
 # Builds the tests without running them.
 test-programs: all
