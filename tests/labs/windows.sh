@@ -32,6 +32,15 @@ fetch_conda_libraries() {
     cp "$from/lib/hwloc.lib" lib/libhwloc.dll.a
     cp "$from/lib/libcrypto.lib" lib/libcrypto.dll.a
     cp "$from/lib/libssl.lib" lib/libssl.dll.a
+    mkdir licences
+    conda_licence libhwloc COPYING >licences/hwloc.txt
+    conda_licence openssl LICENSE.txt >licences/openssl.txt
+    conda_licence vc14_runtime LICENSE.TXT >licences/vcruntime140.txt
+}
+
+# conda_licence PACKAGE FILE
+conda_licence() {
+    cat "$(find "$SCRATCH/mamba" -path "*/$1-[0-9]*/info/licenses/$2" -print -quit)"
 }
 
 # Makes the tree, written for MSVC, fit for MinGW. The providers' behaviour stays as shipped.
@@ -80,7 +89,7 @@ write_pc() {
 
 # xxHash, cJSON and LZ4 are compiled in, which leaves fewer DLLs to ship.
 build_prefix() {
-    cp -r "$libfabric"/{bin,include,lib} "$conda"/{bin,include,lib} .
+    cp -r "$libfabric"/{bin,include,lib} "$conda"/{bin,include,lib,licences} .
     tar -xf "$tarballs/xxhash_$XXHASH_VERSION.orig.tar.gz" -C include --strip-components=1 \
         "xxHash-$XXHASH_VERSION/xxhash.h"
     "$MINGW-gcc" -O2 -DCJSON_HIDE_SYMBOLS -c "$compiled_in/cjson/cJSON.c" -o "$SCRATCH/cJSON.o"
@@ -90,6 +99,10 @@ build_prefix() {
     mkdir lib/pkgconfig include/cjson
     cp "$compiled_in/cjson/cJSON.h" include/cjson
     cp "$compiled_in/lz4/lib/lz4.h" include
+    tar -xOf "$tarballs"/libfabric_* "libfabric-$LIBFABRIC_VERSION/COPYING" >licences/libfabric.txt
+    tar -xOf "$tarballs"/xxhash_* "xxHash-$XXHASH_VERSION/LICENSE" >licences/xxhash.txt
+    cp "$compiled_in/cjson/LICENSE" licences/cjson.txt
+    cp "$compiled_in/lz4/lib/LICENSE" licences/lz4.txt
     write_pc libfabric "$LIBFABRIC_VERSION" -lfabric
     write_pc libxxhash "$XXHASH_VERSION" ''
     write_pc liblz4 "$LZ4_VERSION" -llz4
