@@ -18,12 +18,13 @@ iperf3_rate() {
 start_redis() {
     local name port=6379
     for name in primary replica; do
-        MALLOC_CONF=dirty_decay_ms:-1 redis-server --bind 127.0.0.1 --port $((port++)) \
+        MALLOC_CONF=dirty_decay_ms:-1 redis-server --bind 127.0.0.1 --port $port \
             --unixsocket "$name.socket" --save '' --appendonly no --rdbcompression no --rdbchecksum no \
             --repl-diskless-sync yes --repl-diskless-sync-delay 0 --repl-diskless-load on-empty-db \
             --client-output-buffer-limit replica 0 0 0 --hz 100 --enable-debug-command yes \
             --logfile "$name.log" &
         await test -S "$name.socket"
+        port=$((port + 1))
     done
 }
 

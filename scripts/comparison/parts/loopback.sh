@@ -6,7 +6,7 @@ size=$(sized $((4 * GB)) $((100 * MB)))
 need_memory $((size * 5))
 start_redis
 redis_fill "$size"
-redis_follow
+redis_full_sync "$size" >/dev/null
 for _ in $(each_round 5); do
     take redis redis_full_sync "$size"
     take mpi broadcast "$size"
