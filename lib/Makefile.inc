@@ -38,6 +38,7 @@ libinternal_la_SOURCES = \
 	lib/runtime/listeners.c lib/runtime/lookup.c lib/runtime/lookup.h lib/runtime/replica.c \
 	lib/runtime/replica.h lib/runtime/replica_thread.c lib/runtime/server.c \
 	lib/runtime/server.h lib/runtime/serving.c lib/runtime/status.c lib/runtime/status.h \
+	lib/runtime/relaying.c lib/runtime/relaying.h lib/runtime/upstream.c \
 	lib/runtime/view.c lib/runtime/write.c \
 	lib/secure/keyring.c lib/secure/keyring.h lib/secure/keys.c lib/secure/keys.h \
 	lib/secure/seal.c lib/secure/seal.h lib/secure/tls.c lib/secure/tls.h

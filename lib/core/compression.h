@@ -10,12 +10,12 @@ struct compressor {
     unsigned paused;
 };
 
-/* Shrinks `bytes` in place, by way of as much `scratch`. Returns their new length, or 0 if they are
- * as they were, which they are without `scratch`. */
-size_t fs_compress(struct compressor *compressor, uint8_t *bytes, size_t length, uint8_t *scratch);
-/* The same for an output's packed slot, if it has one. It needs no lock. */
+/* Returns how many bytes it has put at `target`, fewer than `bytes` has; or 0 to send those. */
+size_t fs_compress(struct compressor *compressor, struct reader bytes, uint8_t *target);
+/* Shrinks an output's packed slot, if it has one, by way of as much `scratch`. It needs no lock. */
 void fs_compress_output(struct compressor *compressor, struct output *output, uint8_t *scratch);
 /* Expands bytes that a peer may still be changing, by way of twice `limit` bytes of `scratch`. */
-bool fs_expand(struct reader *bytes, size_t limit, uint8_t *scratch);
+int fs_expand(const struct frame *frame, struct reader *bytes, size_t limit, uint8_t *scratch,
+              struct error *error);
 
 #endif

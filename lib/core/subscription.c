@@ -145,16 +145,13 @@ static int on_packed(struct subscription *subscription, const struct frame *fram
 {
     struct reader slot;
     int result = take_slot(subscription, frame, frame->packed.length, &slot, error);
-    if (result != 0)
-        return result;
-    if (frame->type == FRAME_COMPRESSED) {
+    if (result == 0 && frame->type == FRAME_COMPRESSED) {
         uint8_t *scratch = fs_subscription_scratch(subscription);
-        if (scratch == NULL)
-            return FAIL_NO_MEMORY(error);
-        if (!fs_expand(&slot, subscription->setup.slot_size, scratch))
-            return fs_frame_reject(frame, "it is no LZ4 block of a slot's size", error);
+        result = scratch != NULL
+                     ? fs_expand(frame, &slot, subscription->setup.slot_size, scratch, error)
+                     : FAIL_NO_MEMORY(error);
     }
-    return store_records(subscription, frame, slot, error);
+    return result != 0 ? result : store_records(subscription, frame, slot, error);
 }
 
 static int on_want(struct subscription *subscription, const struct frame *frame,

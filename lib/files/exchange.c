@@ -1,7 +1,10 @@
 /* The asking end of a connection for files. */
 #include "files/exchange.h"
 
+#include "core/compression.h"
 #include "os/os.h"
+
+#include <stdlib.h>
 
 /* Below this, a copy costs less than a registration. */
 #define SHORTEST_WINDOW (128 * KIB)
@@ -46,6 +49,8 @@ void fs_exchange_close(struct exchange *exchange, const struct error *why)
         finish(exchange, flight->query, why);
         *flight = (struct flight){0};
     }
+    free(exchange->scratch);
+    exchange->scratch = NULL;
     exchange->state = EXCHANGE_CLOSED;
 }
 
@@ -181,25 +186,38 @@ static int on_accept(struct exchange *exchange, const struct frame *frame, struc
     return 0;
 }
 
+static int expand(struct exchange *exchange, const struct frame *frame, struct reader *bytes,
+                  struct error *error)
+{
+    size_t limit = exchange->setup.slot_size;
+    if (exchange->scratch == NULL && (exchange->scratch = malloc(2 * limit)) == NULL)
+        return FAIL_NO_MEMORY(error);
+    return fs_expand(frame, bytes, limit, exchange->scratch, error);
+}
+
 static int on_piece(struct exchange *exchange, struct flight *flight, const struct frame *frame,
                     struct error *error)
 {
     uint64_t way = frame->piece.way;
-    uint64_t length = frame->piece.length;
+    struct reader bytes = {frame->tail.at, frame->piece.length};
     struct query *query = flight->query;
-    bool is_possible = way == WAY_INLINE ? length == frame->tail.left
-                       : way == WAY_RING ? length <= exchange->setup.slot_size
+    bool is_in_ring = way == WAY_RING || way == WAY_COMPRESSED;
+    bool is_possible = way == WAY_INLINE ? bytes.left == frame->tail.left
+                       : is_in_ring      ? bytes.left <= exchange->setup.slot_size
                                          : way == WAY_WINDOW && flight->window != NULL;
-    if (!is_possible || flight->state != FLIGHT_ASKED ||
-        (query != NULL && !range_fits(query->length, length, query->capacity)))
+    if (!is_possible || flight->state != FLIGHT_ASKED)
         return fs_frame_reject(frame, "it does not fit the request", error);
-    const uint8_t *bytes = way == WAY_RING ? take_slot(exchange) : frame->tail.at;
-    exchange->rma_bytes += way != WAY_INLINE ? length : 0;
-    if (query == NULL)
-        return 0;
-    if (way != WAY_WINDOW && length > 0)
-        memcpy(query->buffer + query->length, bytes, length);
-    query->length += length;
+    if (is_in_ring)
+        bytes.at = take_slot(exchange);
+    exchange->rma_bytes += way != WAY_INLINE ? bytes.left : 0;
+    int result = way == WAY_COMPRESSED ? expand(exchange, frame, &bytes, error) : 0;
+    if (result != 0 || query == NULL)
+        return result;
+    if (!range_fits(query->length, bytes.left, query->capacity))
+        return fs_frame_reject(frame, "it does not fit the request", error);
+    if (way != WAY_WINDOW && bytes.left > 0)
+        memcpy(query->buffer + query->length, bytes.at, bytes.left);
+    query->length += bytes.left;
     return 0;
 }
 

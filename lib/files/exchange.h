@@ -61,6 +61,7 @@ struct exchange {
     size_t orphan_count;
     uint64_t slots_taken;
     uint64_t slots_freed;
+    uint8_t *scratch; /* for compressed pieces */
     uint64_t rma_bytes;
     uint64_t finished; /* how many queries have been done */
 };

@@ -38,7 +38,8 @@ enum {
 enum way {
     WAY_INLINE,
     WAY_RING,
-    WAY_WINDOW
+    WAY_WINDOW,
+    WAY_COMPRESSED /* through the ring */
 };
 
 enum {

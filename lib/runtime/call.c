@@ -69,6 +69,11 @@ static int copy_options(const fabsync_options *given, fabsync_options *options, 
     return 0;
 }
 
+static int keep_text(const char *text, char **kept, struct error *error)
+{
+    return text == NULL || (*kept = fs_text_duplicate(text)) != NULL ? 0 : FAIL_NO_MEMORY(error);
+}
+
 int fs_settings_make(const fabsync_options *options, struct settings *settings, struct error *error)
 {
     fabsync_options given;
@@ -91,9 +96,10 @@ int fs_settings_make(const fabsync_options *options, struct settings *settings, 
     result = fs_placement_parse(given.bind, &settings->placement, error);
     if (result == 0)
         result = fs_keyring_open(&settings->keyring, &given, error);
-    if (result == 0 && given.state_folder != NULL &&
-        (settings->state_folder = fs_text_duplicate(given.state_folder)) == NULL)
-        result = FAIL_NO_MEMORY(error);
+    if (result == 0)
+        result = keep_text(given.state_folder, &settings->state_folder, error);
+    if (result == 0)
+        result = keep_text(given.relay, &settings->relay, error);
     if (result == 0)
         result = fs_provider_select(given.provider, &settings->selection, error);
     if (result != 0)
@@ -101,11 +107,21 @@ int fs_settings_make(const fabsync_options *options, struct settings *settings, 
     return result;
 }
 
+int fs_settings_for_relay(struct settings *copy, const struct settings *settings,
+                          struct error *error)
+{
+    *copy = *settings;
+    copy->state_folder = copy->relay = NULL;
+    copy->flags &= ~(uint32_t)FABSYNC_SPIN;
+    return fs_keyring_copy(&copy->keyring, &settings->keyring, error);
+}
+
 void fs_settings_free(struct settings *settings)
 {
     fs_keyring_close(&settings->keyring);
     free(settings->state_folder);
-    settings->state_folder = NULL;
+    free(settings->relay);
+    settings->state_folder = settings->relay = NULL;
 }
 
 void fs_settings_bind(const struct settings *settings, const struct address *local)

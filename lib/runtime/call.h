@@ -21,6 +21,7 @@ struct settings {
     struct placement placement;
     struct keyring keyring; /* the thread's own, once that runs */
     char *state_folder;     /* or NULL */
+    char *relay;            /* or NULL */
 };
 
 static inline bool settings_spin(const struct settings *settings)
@@ -30,6 +31,9 @@ static inline bool settings_spin(const struct settings *settings)
 
 int fs_settings_make(const fabsync_options *options, struct settings *settings,
                      struct error *error);
+/* What a server that works for a replica takes from it. */
+int fs_settings_for_relay(struct settings *copy, const struct settings *settings,
+                          struct error *error);
 /* Also for zeroes, and after a failure to make them. */
 void fs_settings_free(struct settings *settings);
 /* Moves the calling thread to where the `bind` option wants it, for traffic at that local address.

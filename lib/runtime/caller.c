@@ -55,7 +55,7 @@ static void await_answer(struct caller *caller)
         if (fs_link_receive(caller->link, now, &answer) ||
             fs_endpoint_state(fs_link_endpoint(caller->link)) == ENDPOINT_LOST)
             return;
-        fs_caller_wait(caller, end);
+        fs_caller_wait(caller, NULL, end);
     }
 }
 
@@ -196,9 +196,13 @@ bool fs_caller_step(struct caller *caller, int64_t now, int64_t *deadline)
     return result != 0;
 }
 
-void fs_caller_wait(struct caller *caller, int64_t deadline)
+void fs_caller_wait(struct caller *caller, struct caller *other, int64_t deadline)
 {
-    fs_fabric_wait(&caller->fabric, caller->fabric != NULL, caller->dialer.wakeup, deadline);
+    struct fabric *fabrics[2] = {caller->fabric};
+    size_t count = caller->fabric != NULL;
+    if (other != NULL && other->fabric != NULL)
+        fabrics[count++] = other->fabric;
+    fs_fabric_wait(fabrics, count, caller->dialer.wakeup, deadline);
 }
 
 static struct grant as_the_peer_needs(const struct caller *caller, struct grant grant)
@@ -217,6 +221,8 @@ const uint8_t *fs_caller_ring(const struct caller *caller, struct grant *grant)
 
 void *fs_caller_grant(void *caller, void *bytes, size_t length, struct grant *grant)
 {
+    if ((((struct caller *)caller)->handshake.features & FEATURE_COMPRESS) != 0)
+        return NULL;
     struct region *region = fs_link_grant(((struct caller *)caller)->link, bytes, length, grant);
     if (region != NULL)
         *grant = as_the_peer_needs(caller, *grant);

@@ -48,7 +48,8 @@ void fs_caller_init(struct caller *caller, struct settings *settings, const stru
                     struct wakeup *wakeup, const struct conversation *conversation, void *context);
 /* Returns true if there may be more to do at once. Else wait, until `deadline` at the latest. */
 bool fs_caller_step(struct caller *caller, int64_t now, int64_t *deadline);
-void fs_caller_wait(struct caller *caller, int64_t deadline);
+/* `other` is NULL, or a second caller of this thread, with the same wake-up. */
+void fs_caller_wait(struct caller *caller, struct caller *other, int64_t deadline);
 /* Says goodbye, ends the conversation with FABSYNC_ECLOSED, and frees all. A further step would
  * dial again. */
 void fs_caller_close(struct caller *caller);
@@ -57,7 +58,7 @@ void fs_caller_close(struct caller *caller);
 
 const uint8_t *fs_caller_ring(const struct caller *caller, struct grant *grant);
 /* Lets the server write straight to that memory, and returns what to revoke. NULL where that cannot
- * be, or could not be protected: then the bytes must come through the ring. */
+ * be, or could not be protected or compressed: then the bytes must come through the ring. */
 void *fs_caller_grant(void *caller, void *bytes, size_t length, struct grant *grant);
 /* A write that has begun may go on until the link is closed. */
 void fs_caller_revoke(void *caller, void *window);

@@ -7,7 +7,8 @@
 
 #define REFUSAL_TIME SECOND
 
-static const struct service *const services[] = {&fs_replication_service, &fs_file_service};
+static const struct service *const services[] = {&fs_replication_service, &fs_file_service,
+                                                 &fs_relay_service};
 
 struct client *fs_client_accept(fabsync_server *server, struct fabric *fabric)
 {

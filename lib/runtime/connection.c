@@ -10,6 +10,7 @@ static void subscribe(void *context)
         .name = replica->name,
         .replica_id = replica->id,
         .once = replica_is_once(replica),
+        .relay = fs_relaying_offer(replica),
         .granter = {&replica->caller, fs_caller_grant, fs_caller_revoke},
         .slot_size = SLOT_SIZE,
         .slot_count = RING_SLOTS,

@@ -33,6 +33,7 @@ struct visit {
 
     /* The server's thread's own. */
     struct remote_ring ring;
+    struct compressor *compressor; /* or NULL */
     bool is_accepted;
     struct chores asked;
     struct chores answering;
@@ -107,6 +108,7 @@ static int begin(struct client *client, const struct frame *opening, int64_t now
                                        opening->browse.slot_size,
                                        opening->browse.slot_count,
                                        .free = opening->browse.slot_count};
+    visit->compressor = client_compresses(client) ? &client->compressor : NULL;
     client->task = visit;
     fs_log(&client->server->settings, FABSYNC_LOG_INFO, "%s connected over %s", client->peer.text,
            client->provider->name);
@@ -204,6 +206,7 @@ static void collect(struct visit *visit, struct link *link)
 static void send_piece(struct job *job, struct link *link, struct writer *message)
 {
     struct visit *visit = job->visit;
+    struct compressor *compressor = visit->compressor;
     const struct frame *ask = &job->ask;
     struct reader rest = {job->buffer + job->sent, job->length - job->sent};
     if (rest.left + ANSWER_FRAMES_ROOM <= message->left) {
@@ -220,15 +223,21 @@ static void send_piece(struct job *job, struct link *link, struct writer *messag
     size_t length = MIN(rest.left, MIN(limit, visit->ring.slot_size));
     struct grant target = has_window ? (struct grant){ask->ask.address + job->sent, ask->ask.key}
                                      : fs_ring_take(&visit->ring);
-    if (length >= SHORTEST_BORROWED) {
+    size_t compressed = compressor != NULL && !has_window
+                            ? fs_compress(compressor, (struct reader){rest.at, length}, slot)
+                            : 0;
+    if (compressed > 0) {
+        fs_link_write_slot(link, compressed, target);
+    } else if (length >= SHORTEST_BORROWED) {
         fs_link_write_borrowed(link, rest.at, length, rest.left, target);
         job->borrowed_until = ++visit->borrowed;
     } else {
         memcpy(slot, rest.at, length);
         fs_link_write_slot(link, length, target);
     }
+    uint64_t way = has_window ? WAY_WINDOW : compressed > 0 ? WAY_COMPRESSED : WAY_RING;
     SEND_FRAME(message, FRAME_PIECE,
-               .piece = {ask->ask.id, has_window ? WAY_WINDOW : WAY_RING, length});
+               .piece = {ask->ask.id, way, compressed > 0 ? compressed : length});
     job->sent += length;
 }
 

@@ -20,9 +20,13 @@ void fs_handshake_end(struct handshake *handshake)
 
 static uint64_t own_features(const struct settings *settings)
 {
-    if (!keyring_has_keys(&settings->keyring))
-        return 0;
-    return FEATURE_KEY | ((settings->flags & FABSYNC_CLEAR_BULK) != 0 ? FEATURE_CLEAR_BULK : 0);
+    uint64_t features = FEATURE_RELAY;
+    if ((settings->flags & FABSYNC_COMPRESS) != 0)
+        features |= FEATURE_COMPRESS;
+    if (keyring_has_keys(&settings->keyring))
+        features |=
+            FEATURE_KEY | ((settings->flags & FABSYNC_CLEAR_BULK) != 0 ? FEATURE_CLEAR_BULK : 0);
+    return features;
 }
 
 static int remember(struct handshake *handshake, enum role from, struct reader greeting,
@@ -73,10 +77,12 @@ static int on_greeting(struct handshake *handshake, struct reader *message, stru
     fs_link_set_peer_timeout(handshake->link, greeting.timeout);
 
     uint64_t own = own_features(settings);
+    bool has_key = (own & FEATURE_KEY) != 0;
     if (((own ^ greeting.features) & FEATURE_KEY) != 0)
-        return fail_one_sided(own == 0 ? handshake->role : peer, error);
-    handshake->leaves_bulk_clear = (own & greeting.features & FEATURE_CLEAR_BULK) != 0;
-    if (own == 0)
+        return fail_one_sided(has_key ? peer : handshake->role, error);
+    handshake->features =
+        (own & greeting.features) | ((own | greeting.features) & FEATURE_COMPRESS);
+    if (!has_key)
         return 0;
     struct error stale;
     if (fs_keyring_refresh(&settings->keyring, &stale) != 0)
@@ -127,9 +133,10 @@ static int protect(struct handshake *handshake, struct error *error)
     for (size_t i = 0; result == 0 && i < COUNT_OF(labels); i++)
         result = fs_tls_export(handshake->tls, labels[i], handshake->greetings,
                                sizeof handshake->greetings, secrets[i], error);
+    bool leaves_bulk_clear = (handshake->features & FEATURE_CLEAR_BULK) != 0;
     struct link_secrets chosen = {.outgoing = secrets[handshake->role],
                                   .incoming = secrets[1 - handshake->role],
-                                  .bulk = handshake->leaves_bulk_clear ? NULL : secrets[2]};
+                                  .bulk = leaves_bulk_clear ? NULL : secrets[2]};
     if (result == 0)
         result = fs_link_protect(handshake->link, &chosen, error);
     fs_wipe(secrets, sizeof secrets);

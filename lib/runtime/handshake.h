@@ -18,7 +18,7 @@ struct handshake {
     bool has_greeted;
     bool was_greeted;
     bool peer_is_proven;
-    bool leaves_bulk_clear;
+    uint64_t features; /* those that hold, once it was greeted */
     struct tls *tls;
     uint8_t greetings[2][SECRET_SIZE]; /* their digests, by role */
 };

@@ -100,6 +100,7 @@ static int listen_at_first_usable(struct listeners *listeners, const struct reso
             result = listen_with(listeners, settings->selection.first, &address, &adapters, error);
         else if ((result = fs_address_check_bind(&address, error)) == 0)
             result = FAIL(error, FABSYNC_EINSECURE, NEEDS_KEY_TEXT);
+        listeners->bound = address;
         listeners->address = fs_address_text(&address);
     }
     return result;

@@ -117,7 +117,7 @@ static void run(void *argument)
     while (!atomic_load(&remote->stopped)) {
         int64_t deadline = NEVER;
         if (!fs_caller_step(&remote->caller, fs_now(), &deadline))
-            fs_caller_wait(&remote->caller, deadline);
+            fs_caller_wait(&remote->caller, NULL, deadline);
     }
     fs_caller_close(&remote->caller);
 }

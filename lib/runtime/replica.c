@@ -93,7 +93,9 @@ int fabsync_subscribe(const char *source, const fabsync_options *options, fabsyn
         return fs_report(result, &failure);
     }
     initialise(created, &server);
-    if (created->settings.state_folder != NULL)
+    if (created->settings.relay != NULL)
+        result = fs_relaying_start(created, created->settings.relay, &failure);
+    if (result == 0 && created->settings.state_folder != NULL)
         result = fs_saving_start(created, created->settings.state_folder, &failure);
     if (result == 0)
         result =
@@ -101,6 +103,7 @@ int fabsync_subscribe(const char *source, const fabsync_options *options, fabsyn
     if (result == 0) {
         *replica = created;
     } else {
+        fs_relaying_end(created);
         fs_saving_end(created);
         fs_replica_destroy(created);
     }
@@ -117,6 +120,8 @@ void fabsync_replica_stop(fabsync_replica *replica)
     fs_condition_broadcast(&replica->changed);
     fs_saving_notify(replica);
     fs_wakeup_raise(&replica->wakeup);
+    if (replica->relaying != NULL)
+        fabsync_server_stop(replica->relaying->server);
     fs_unlock(&replica->lock);
 }
 
@@ -127,6 +132,7 @@ void fabsync_replica_close(fabsync_replica *replica)
     fabsync_replica_stop(replica);
     fs_thread_join(&replica->thread);
     fs_events_silence(&replica->events);
+    fs_relaying_end(replica);
     fs_saving_end(replica);
     fs_lock(&replica->lock);
     replica->closed = true;

@@ -5,6 +5,7 @@
 #include "core/subscription.h"
 #include "runtime/caller.h"
 #include "runtime/events.h"
+#include "runtime/relaying.h"
 #include "runtime/saving.h"
 #include "runtime/status.h"
 
@@ -16,6 +17,7 @@ struct fabsync_replica {
     struct thread thread;
     struct wakeup wakeup;
     atomic_bool stopped;
+    struct relaying *relaying; /* NULL unless it relays */
 
     /* The thread's own. */
     struct caller caller;

@@ -26,6 +26,7 @@ void fs_replica_run(void *argument)
         int64_t deadline = NEVER;
         int64_t now = fs_now();
         bool busy = fs_caller_step(&replica->caller, now, &deadline);
+        busy |= fs_upstream_step(replica, now, &deadline);
         fs_lock(&replica->lock);
         watch_spare(replica, now, &deadline);
         bool copied = fs_replica_apply(replica) || fs_store_tend_spare(store);
@@ -38,9 +39,11 @@ void fs_replica_run(void *argument)
         finished = replica->finished;
         fs_unlock(&replica->lock);
         if (!busy && !finished)
-            fs_caller_wait(&replica->caller, deadline);
+            fs_caller_wait(&replica->caller,
+                           replica->relaying != NULL ? &replica->relaying->caller : NULL, deadline);
     }
     replica->is_leaving = true;
     fs_caller_close(&replica->caller);
+    fs_upstream_close(replica);
     fs_condition_broadcast(&replica->changed);
 }

@@ -49,12 +49,9 @@ static void run(void *argument)
     fs_listeners_close(listeners);
 }
 
-static int start(fabsync_server *server, const char *address, const fabsync_options *options,
-                 struct error *error)
+static int start(fabsync_server *server, const char *address, struct error *error)
 {
-    int result = fs_settings_make(options, &server->settings, error);
-    if (result == 0)
-        result = fs_random(&server->id, error);
+    int result = fs_random(&server->id, error);
     if (result == 0)
         result = fs_wakeup_open(&server->wakeup, error);
     if (result != 0)
@@ -78,25 +75,40 @@ static int start(fabsync_server *server, const char *address, const fabsync_opti
     return result;
 }
 
+int fs_server_open(const char *address, struct settings *settings, fabsync_replica *relayed,
+                   fabsync_server **server, struct error *error)
+{
+    fabsync_server *created = calloc(1, sizeof *created);
+    if (created == NULL) {
+        fs_settings_free(settings);
+        return FAIL_NO_MEMORY(error);
+    }
+    created->settings = *settings;
+    fs_wipe(settings, sizeof *settings);
+    created->relayed = relayed;
+    fs_mutex_init(&created->lock);
+    int result = start(created, address, error);
+    if (result != 0) {
+        fs_mutex_destroy(&created->lock);
+        fs_settings_free(&created->settings);
+        free(created);
+        return result;
+    }
+    *server = created;
+    return 0;
+}
+
 int fabsync_listen(const char *address, const fabsync_options *options, fabsync_server **server)
 {
     if (address == NULL || server == NULL)
         return FAIL_NULL_ARGUMENT();
     *server = NULL;
-    fabsync_server *created = calloc(1, sizeof *created);
-    if (created == NULL)
-        return FAIL_NO_MEMORY(fs_last_error());
-    fs_mutex_init(&created->lock);
+    struct settings settings;
     struct error error;
-    int result = start(created, address, options, &error);
-    if (result != 0) {
-        fs_mutex_destroy(&created->lock);
-        fs_settings_free(&created->settings);
-        free(created);
-        return fs_report(result, &error);
-    }
-    *server = created;
-    return 0;
+    int result = fs_settings_make(options, &settings, &error);
+    if (result == 0)
+        result = fs_server_open(address, &settings, NULL, server, &error);
+    return fs_report(result, &error);
 }
 
 const char *fabsync_server_address(const fabsync_server *server)
@@ -132,5 +144,6 @@ void fabsync_server_close(fabsync_server *server)
     fs_wakeup_close(&server->wakeup);
     fs_mutex_destroy(&server->lock);
     fs_settings_free(&server->settings);
+    free(server->scratch);
     free(server);
 }

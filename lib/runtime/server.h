@@ -4,6 +4,8 @@
 #ifndef FABSYNC_RUNTIME_SERVER_H
 #define FABSYNC_RUNTIME_SERVER_H
 
+#include "core/compression.h"
+#include "core/greeting.h"
 #include "core/session.h"
 #include "os/strangers.h"
 #include "runtime/events.h"
@@ -20,6 +22,7 @@
 struct listeners {
     struct fabric *fabrics[LISTENER_LIMIT];
     size_t count;
+    struct address bound;
     struct address_text address;
     char routes[2048]; /* the tail of a ROUTES frame */
     char reason[512];
@@ -45,11 +48,13 @@ struct fabsync_server {
     fabsync_dataset *datasets;
 
     struct served served;
+    fabsync_replica *relayed; /* the replica that it works for, or NULL */
 
     /* The thread's own. */
     struct client *clients;
     size_t client_count;
     struct admission admission;
+    uint8_t *scratch; /* a slot's worth, once a client has its bytes compressed */
 };
 
 struct fabsync_dataset {
@@ -94,6 +99,7 @@ struct client {
     int64_t accepted_at;
     int64_t deadline; /* while it is not served */
     bool asked_for_routes;
+    struct compressor compressor;
     const struct service *service;
     void *task; /* the service's own */
 
@@ -103,6 +109,11 @@ struct client {
     struct phase phase;
     struct meter meter;
 };
+
+static inline bool client_compresses(const struct client *client)
+{
+    return (client->handshake.features & FEATURE_COMPRESS) != 0;
+}
 
 /* What a client can ask for. The first request on a connection decides which, for good. */
 struct service {
@@ -118,7 +129,16 @@ struct service {
     void (*end)(struct client *client, const struct error *why);
 };
 
-extern const struct service fs_replication_service, fs_file_service;
+extern const struct service fs_replication_service, fs_file_service, fs_relay_service;
+
+/* Takes over `settings`, even if it fails. */
+int fs_server_open(const char *address, struct settings *settings, fabsync_replica *relayed,
+                   fabsync_server **server, struct error *error);
+
+/* Gives the core room for a write and a message, if the link has it. */
+bool fs_output_prepare(struct link *link, struct output *output);
+/* Posts what the core made of it. Returns false if that is nothing. */
+bool fs_output_post(struct link *link, const struct output *output, int64_t now);
 
 /* Makes the client one of the replication service's. */
 int fs_serving_attach(struct client *client, fabsync_dataset *dataset,

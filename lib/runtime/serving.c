@@ -2,7 +2,7 @@
  * system calls are made outside it, so that they never hold up the writer. */
 #include "runtime/server.h"
 
-#include "core/greeting.h"
+#include <stdlib.h>
 
 int fs_serving_attach(struct client *client, fabsync_dataset *dataset,
                       const struct frame *subscribe, int64_t now, struct error *error)
@@ -112,13 +112,29 @@ static int check_buffer(struct client *client, int64_t now, int64_t *deadline, s
     return may_go_on;
 }
 
-static void post_write(struct link *link, const struct output *output)
+bool fs_output_prepare(struct link *link, struct output *output)
+{
+    output->slot = fs_link_slot(link, &output->slot_size);
+    return output->slot != NULL && fs_link_compose(link, &output->message);
+}
+
+bool fs_output_post(struct link *link, const struct output *output, int64_t now)
 {
     if (output->write.extent > 0)
         fs_link_write_borrowed(link, output->write.source, output->write.length,
                                output->write.extent, output->write.target);
     else if (output->write.length > 0)
         fs_link_write_slot(link, output->write.length, output->write.target);
+    return fs_link_send(link, output->message, now);
+}
+
+static void compress(struct client *client, struct output *output)
+{
+    fabsync_server *server = client->server;
+    if (server->scratch == NULL)
+        server->scratch = malloc(SLOT_SIZE);
+    if (server->scratch != NULL)
+        fs_compress_output(&client->compressor, output, server->scratch);
 }
 
 static int send_next(struct client *client, int64_t now, int64_t *deadline, struct error *error)
@@ -129,8 +145,7 @@ static int send_next(struct client *client, int64_t now, int64_t *deadline, stru
     while (fs_link_return_borrowed(link))
         written++;
     struct output output = {0};
-    output.slot = fs_link_slot(link, &output.slot_size);
-    bool has_room = output.slot != NULL && fs_link_compose(link, &output.message);
+    bool has_room = fs_output_prepare(link, &output);
 
     fs_lock(&dataset->lock);
     collect_writes(client, written, now);
@@ -145,8 +160,9 @@ static int send_next(struct client *client, int64_t now, int64_t *deadline, stru
     *deadline = MIN(*deadline, session_deadline);
     if (result < 0 || !composing)
         return MIN(result, 0);
-    post_write(link, &output);
-    return fs_link_send(link, output.message, now);
+    if (client_compresses(client))
+        compress(client, &output);
+    return fs_output_post(link, &output, now);
 }
 
 const struct service fs_replication_service = {FRAME_SUBSCRIBE, begin, receive, send_next, end};

@@ -76,6 +76,15 @@ int fs_keyring_refresh(struct keyring *keyring, struct error *error)
     return result;
 }
 
+int fs_keyring_copy(struct keyring *copy, const struct keyring *keyring, struct error *error)
+{
+    *copy = (struct keyring){0};
+    if (keyring->path != NULL && (copy->path = fs_text_duplicate(keyring->path)) == NULL)
+        return FAIL_NO_MEMORY(error);
+    copy->keys = keyring->keys;
+    return 0;
+}
+
 void fs_keyring_close(struct keyring *keyring)
 {
     free(keyring->path);

@@ -16,6 +16,8 @@ int fs_keyring_open(struct keyring *keyring, const fabsync_options *options, str
 /* Reads the file again, so that keys rotate without a restart. A failure leaves the keys as they
  * were. */
 int fs_keyring_refresh(struct keyring *keyring, struct error *error);
+/* For another thread. A failure leaves `copy` empty. */
+int fs_keyring_copy(struct keyring *copy, const struct keyring *keyring, struct error *error);
 void fs_keyring_close(struct keyring *keyring);
 
 static inline bool keyring_has_keys(const struct keyring *keyring)

@@ -13,6 +13,8 @@
 static fabsync_options options = FABSYNC_OPTIONS_INIT;
 static char provider[WORD_SIZE];
 static char state_folder[WORD_SIZE];
+static char relay[WORD_SIZE];
+static char key[WORD_SIZE];
 static fabsync_server *server;
 static struct checked_data data;
 static fabsync_replica *replica;
@@ -33,6 +35,10 @@ static int set_option(void)
         options.provider = memcpy(provider, words[2], sizeof provider);
     else if (strcmp(words[1], "state") == 0)
         options.state_folder = memcpy(state_folder, words[2], sizeof state_folder);
+    else if (strcmp(words[1], "relay") == 0)
+        options.relay = memcpy(relay, words[2], sizeof relay);
+    else if (strcmp(words[1], "key") == 0)
+        options.key = memcpy(key, words[2], sizeof key);
     else if (strcmp(words[1], "budget") == 0)
         options.budget = number(2);
     else if (strcmp(words[1], "timeout") == 0)
@@ -179,7 +185,7 @@ static const struct {
     const char *name;
     int (*run)(void);
 } commands[] = {
-    {"option", set_option},      /* provider|state|budget|timeout|flags VALUE */
+    {"option", set_option},      /* provider|state|relay|key|budget|timeout|flags VALUE */
     {"listen", start_listening}, /* ADDRESS */
     {"publish", publish},        /* NAME SIZE SEED */
     {"change", change},          /* OFFSET LENGTH, without a commit */
