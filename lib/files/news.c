@@ -1,9 +1,11 @@
 /* Which names have changed lately. One thread watches the shares, while anyone follows them. */
 #include "files/news.h"
 
-#include "base/join.h"
+#include "base/text.h"
 #include "files/digest.h"
 #include "os/watch.h"
+
+#include <stdlib.h>
 
 /* Notices are gathered for this long, so a file that is written to all the time is news seldom. */
 #define GATHERING_TIME (50 * MILLISECOND)
@@ -41,7 +43,7 @@ static bool remember(struct news *news, const char *name)
     while (i > 0 && (news->items[i - 1].hash != hash || strcmp(news->items[i - 1].name, name) != 0))
         i--;
     if (i == 0) {
-        char *copy = news->count < NEWS_LIMIT ? joined(name, "", "") : NULL;
+        char *copy = news->count < NEWS_LIMIT ? fs_text_duplicate(name) : NULL;
         if (copy == NULL)
             return false;
         news->items[news->count++] = (struct news_item){copy, hash};

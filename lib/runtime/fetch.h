@@ -4,6 +4,7 @@
 #define FABSYNC_RUNTIME_FETCH_H
 
 #include "files/destination.h"
+#include "files/growth.h"
 #include "runtime/remote.h"
 
 #define HAND_LIMIT 4
@@ -17,11 +18,11 @@ struct item {
     struct entry_stamp listed;
     struct entry_stamp saved; /* what this fetch last put or found here; no version if nothing */
     uint64_t local_version;   /* of the file that it left, when following */
-    uint64_t compared_size;   /* up to here all its bytes have been compared, and not assumed */
-    int64_t due_at;           /* or NEVER */
-    uint8_t changes;          /* tries in a row that its writer has spoilt */
-    uint8_t told;             /* the last FABSYNC_PROGRESS_... */
-    const char *fault;        /* the server's, in the same allocation; or NULL */
+    struct growth growth;
+    int64_t due_at;    /* or NEVER */
+    uint8_t changes;   /* tries in a row that its writer has spoilt */
+    uint8_t told;      /* the last FABSYNC_PROGRESS_... */
+    const char *fault; /* the server's, in the same allocation; or NULL */
     char name[];
 };
 

@@ -4,8 +4,7 @@
 
 #include <inttypes.h>
 
-/* A file is taken to have only grown if it is at least this large, and its ends are as they were.
- */
+/* A smaller file is replaced, even if it has only grown. */
 #define APPEND_THRESHOLD MIB
 #define END_SIZE (64 * KIB)
 #define FLUSH_STEP (8 * MIB)
@@ -19,6 +18,7 @@ struct copy {
     uint64_t base;    /* the source's offset of the partial's first byte */
     bool is_like_old; /* so far, and so nothing has been written */
     bool only_compares;
+    bool presumes; /* that what lies between its ends is as it was */
     struct reading reading;
 };
 
@@ -79,6 +79,7 @@ static int store(struct copy *copy, struct chunk *chunk, bool is_same, struct er
     const struct file *partial = &copy->partial.file;
     if (is_same && (chunk->is_resumed || copy->is_like_old))
         return 0;
+    copy->task->item->growth.is_edited |= copy->is_like_old;
     int result = copy->is_like_old && !copy->only_compares
                      ? copy_locally(&copy->old, (struct range){0, offset}, partial, 0,
                                     chunk->difference, error)
@@ -188,7 +189,6 @@ static int replace(struct copy *copy, struct error *error)
 
 /* ---- A file that grows ---- */
 
-/* Each time its size has doubled it is compared in full, which keeps the cost in proportion. */
 static bool may_have_only_grown(const struct copy *copy)
 {
     const struct item *item = copy->task->item;
@@ -197,16 +197,16 @@ static bool may_have_only_grown(const struct copy *copy)
     return !fetch_has(copy->hand->fetch, FABSYNC_FETCH_COMPARE) && copy->old.path != NULL &&
            (now->flags & FABSYNC_ENTRY_DATASET) == 0 && item->saved.version != 0 &&
            item->saved.identity == now->identity && old->size >= APPEND_THRESHOLD &&
-           old->size < now->size && old->size / 2 < item->compared_size && old->links == 1 &&
+           old->size < now->size && !item->growth.is_edited && old->links == 1 &&
            item->local_version == fs_stamp_of(old).version && copy->partial.facts.size == 0;
 }
 
-/* Until it has been compared in full its time is a little off, so that any later fetch does that.
- */
+/* After a presumption its time is a little off, so that any later fetch compares it. */
 static int extend(struct copy *copy, const struct file *target, struct error *error)
 {
     struct entry_stamp stamp = copy->source->stamp;
-    stamp.modified_ns = MAX(stamp.modified_ns, INT64_MIN + MICROSECOND) - MICROSECOND;
+    if (copy->presumes)
+        stamp.modified_ns = MAX(stamp.modified_ns, INT64_MIN + MICROSECOND) - MICROSECOND;
     if (copy_locally(&copy->partial.file, (struct range){0, stamp.size - copy->base}, target,
                      copy->base, copy->hand->chunks[0].bytes, error) == 0 &&
         (!flushes(copy) || fs_file_flush(target, error) == 0) &&
@@ -217,24 +217,45 @@ static int extend(struct copy *copy, const struct file *target, struct error *er
     return fail_here(copy, error);
 }
 
+/* Leaves the answer in `is_like_old`. */
+static int compare(struct copy *copy, struct range range, struct error *error)
+{
+    copy->only_compares = copy->is_like_old = true;
+    int result = transfer(copy, range, error);
+    copy->only_compares = false;
+    return result;
+}
+
+/* The new bytes come first. If the old ones are still the same after that, both were there at once.
+ * Returns 0 if they are not. */
+static int append_to(struct copy *copy, const struct file *target, struct error *error)
+{
+    copy->is_like_old = false;
+    copy->base = copy->task->old.size;
+    copy->presumes = fs_growth_may_presume(&copy->task->item->growth, fs_now());
+    int result = transfer(copy, (struct range){copy->base, copy->source->stamp.size}, error);
+    if (result == 0 && !copy->presumes)
+        result = compare(copy, (struct range){0, copy->base}, error);
+    if (result != 0)
+        return result;
+    if (copy->presumes || copy->is_like_old)
+        return extend(copy, target, error);
+    copy->base = 0;
+    return fs_file_truncate(&copy->partial.file, 0, error) == 0 ? 0 : fail_here(copy, error);
+}
+
 /* Returns 0 if it has to be replaced after all. */
 static int append(struct copy *copy, struct error *error)
 {
     uint64_t size = copy->task->old.size;
-    copy->only_compares = copy->is_like_old = true;
-    int result = transfer(copy, (struct range){0, END_SIZE}, error);
-    if (result == 0)
-        result = transfer(copy, (struct range){size - END_SIZE, size}, error);
-    copy->only_compares = false;
+    int result = compare(copy, (struct range){0, END_SIZE}, error);
+    if (result == 0 && copy->is_like_old)
+        result = compare(copy, (struct range){size - END_SIZE, size}, error);
     struct file target;
     if (result != 0 || !copy->is_like_old ||
         fs_folder_open_file(&copy->hand->folder, copy->task->leaf, USE_WRITE, &target, error) != 0)
         return result;
-    copy->is_like_old = false;
-    copy->base = size;
-    result = transfer(copy, (struct range){size, copy->source->stamp.size}, error);
-    if (result == 0)
-        result = extend(copy, &target, error);
+    result = append_to(copy, &target, error);
     fs_file_close(&target);
     return result;
 }
@@ -270,7 +291,7 @@ void fs_fetch_large(struct hand *hand, struct task *task)
     struct error error;
     int result = run(&copy, &error);
     if (result > 0)
-        fs_hand_remember(hand, task, &copy.source->stamp, copy.base == 0);
+        fs_hand_remember(hand, task, &copy.source->stamp, !copy.presumes);
     uint64_t size;
     struct error ignored;
     if (ends_round(result) && copy.base == 0 && copy.partial.file.path != NULL &&

@@ -2,10 +2,6 @@
 #include "runtime/fetch.h"
 
 #define CHANGE_LIMIT 5
-/* A file that was taken to have only grown is compared in full once it has rested: for this long,
- * and for as long as reading it at this rate would take. */
-#define AUDIT_DELAY (5 * SECOND)
-#define AUDIT_NS_PER_BYTE 20
 
 static void tell(struct fetch *fetch, int event, const char *name, uint64_t size,
                  const struct error *cause)
@@ -68,9 +64,8 @@ static int judge(const struct fetch *fetch, struct item *item, int result)
     item->changes = result == FABSYNC_ECHANGED ? (uint8_t)MIN(item->changes + 1, CHANGE_LIMIT) : 0;
     item->due_at = NEVER;
     if (result > 0) {
-        if (item->compared_size < item->saved.size)
-            item->due_at = now + MAX(AUDIT_DELAY,
-                                     (int64_t)MIN(item->saved.size, MIB * MIB) * AUDIT_NS_PER_BYTE);
+        if (growth_is_presumed(&item->growth))
+            item->due_at = now + fs_growth_rest(&item->growth);
         return result;
     }
     if (result == FABSYNC_ENOENT && (follows || fetch->count > 1))
@@ -92,8 +87,13 @@ void fs_hand_remember(const struct hand *hand, const struct task *task,
     struct item *item = task->item;
     struct facts facts;
     struct error ignored;
+    /* What was learnt of another file, or before this one was cut short, no longer holds. */
+    if (item->saved.version == 0 || stamp->identity != item->saved.identity ||
+        stamp->size < item->saved.size)
+        item->growth = (struct growth){0};
+    if (!is_same_version(&item->saved, stamp) || growth_is_presumed(&item->growth))
+        fs_growth_note(&item->growth, stamp->size, is_compared, fs_now());
     item->saved = *stamp;
-    item->compared_size = is_compared ? stamp->size : item->compared_size;
     if (fetch_has(hand->fetch, FABSYNC_FETCH_FOLLOW) &&
         fs_folder_look(&hand->folder, task->leaf, &facts, &ignored) == 0)
         item->local_version = fs_stamp_of(&facts).version;

@@ -58,8 +58,7 @@ static bool is_here(const struct fetch *fetch, const struct task *task)
         return false;
     if (item->saved.version == 0)
         return fs_seems_same(&task->old, &item->listed) && !fetch_has(fetch, FABSYNC_FETCH_COMPARE);
-    return is_same_version(&item->saved, &item->listed) &&
-           item->compared_size == item->saved.size &&
+    return is_same_version(&item->saved, &item->listed) && !growth_is_presumed(&item->growth) &&
            item->local_version == fs_stamp_of(&task->old).version;
 }
 

@@ -1,6 +1,7 @@
 /* Fetching files to disk, once and following, through the library. */
 #include "scene.h"
 
+#include "files/growth.h"
 #include "runtime/server.h"
 
 #include <unistd.h>
@@ -298,4 +299,64 @@ Test(fetch, growing_file_costs_its_new_bytes_and_is_compared_once_it_rests)
     MUST("echo more >>in/a");
     close(writer);
     WAIT_UNTIL(shell("cmp in/a out/a && test ! in/a -nt out/a") == 0);
+}
+
+static void edit_and_grow(uint64_t offset)
+{
+    int writer = lock_file("in/a");
+    overwrite("in/a", offset, "in the middle");
+    MUST("echo more >>in/a");
+    close(writer);
+}
+
+static bool grows_and_has_the_edit(void)
+{
+    MUST("echo more >>in/a && sleep 0.2");
+    return shell(text("cmp -n %zu in/a out/a", DATA_SIZE)) == 0;
+}
+
+Test(fetch, edit_in_a_file_that_never_rests_arrives_and_none_is_missed_after_it)
+{
+    make_file("in/a", DATA_SIZE);
+    fetch_in_background(FABSYNC_FETCH_FOLLOW | FABSYNC_FETCH_NO_FLUSH);
+    WAIT_UNTIL(events[FABSYNC_PROGRESS_SAVED] == 1);
+    edit_and_grow(MIB);
+    WAIT_UNTIL(grows_and_has_the_edit());
+    WAIT_UNTIL(is_mirrored());
+    edit_and_grow(2 * MIB);
+    WAIT_UNTIL(shell("test $(stat -c %s in/a) = $(stat -c %s out/a)") == 0);
+    cr_assert(is_mirrored());
+}
+
+Test(fetch, file_that_has_doubled_is_compared_and_still_only_appended_to)
+{
+    make_file("in/a", MIB);
+    fetch_in_background(FABSYNC_FETCH_FOLLOW | FABSYNC_FETCH_NO_FLUSH);
+    WAIT_UNTIL(events[FABSYNC_PROGRESS_SAVED] == 1);
+    MUST("truncate -s 3M in/a");
+    WAIT_UNTIL(events[FABSYNC_PROGRESS_SAVED] == 2);
+    forget_counts();
+    MUST("echo more >>in/a");
+    WAIT_UNTIL(events[FABSYNC_PROGRESS_SAVED] == 1);
+    cr_assert(disk.read_here >= 3 * MIB || events[FABSYNC_PROGRESS_UNCHANGED] > 0);
+    cr_assert(disk.written < KIB && is_mirrored());
+}
+
+Test(growth, is_presumed_only_for_a_while_that_clean_comparisons_lengthen)
+{
+    struct growth growth = {0};
+    int64_t now = 100 * SECOND;
+    fs_growth_note(&growth, 10 * MIB, true, now);
+    for (int clean = 0; clean < 9; clean++) {
+        cr_assert(fs_growth_may_presume(&growth, now + 4 * SECOND));
+        cr_assert(!fs_growth_may_presume(&growth, now + 5 * SECOND), "it has rested");
+        fs_growth_note(&growth, growth.size + 1, false, now + SECOND);
+        now += 5 * SECOND << MIN(clean, 6);
+        cr_assert(fs_growth_may_presume(&growth, now - 1) && !fs_growth_may_presume(&growth, now));
+        fs_growth_note(&growth, growth.size + 1, true, now);
+    }
+    fs_growth_note(&growth, 2 * growth.size, false, now);
+    cr_assert(!fs_growth_may_presume(&growth, now), "it has doubled");
+    fs_growth_note(&growth, 10000000000, true, now);
+    cr_assert_eq(fs_growth_rest(&growth), 200 * SECOND);
 }
