@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "bench/bench.h"
+#include "os/os.h"
 
 #include <string.h>
 
@@ -12,7 +13,7 @@
 #define SHORTEST_DURATION 0.001
 #define ITEM_SIZE 32
 #define BAR_WIDTH 16
-#define SECONDS_BETWEEN_LINES 3
+#define TIME_BETWEEN_LINES (3 * SECOND)
 
 static const struct flag flag_repeat = {"--repeat", "N", "samples of each result (5)"};
 static const struct flag flag_duration = {"--duration", "SECONDS",
@@ -160,9 +161,9 @@ static bool read_sweep(const struct arguments *arguments, const char *sizes, enu
 /* For a log, which cannot redraw a bar. */
 static void say_step(const char *name, size_t done, size_t total)
 {
-    static double said_at;
-    double now = seconds_now();
-    if (done > 0 && now - said_at < SECONDS_BETWEEN_LINES)
+    static int64_t said_at;
+    int64_t now = fs_now();
+    if (done > 0 && now - said_at < TIME_BETWEEN_LINES)
         return;
     said_at = now;
     if (done > 0)

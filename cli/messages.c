@@ -4,9 +4,11 @@
 
 #include "base/text.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 
 #define ERASE_LINE "\r\033[K"
 
@@ -81,7 +83,7 @@ void announce_listening(const char *address)
     fflush(stdout);
     if (!notify_ready(line))
         complain("cannot tell the service manager that this is ready: %s; check NOTIFY_SOCKET",
-                 system_error());
+                 strerror(errno));
 }
 
 void log_to_terminal(void *context, int level, const char *message)

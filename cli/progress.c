@@ -4,17 +4,19 @@
 #include "cli.h"
 #include "system.h"
 
+#include "os/os.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
 #define BAR_WIDTH 12
-#define REDRAW_SECONDS 0.08
+#define REDRAW_TIME (80 * MILLISECOND)
 
 void show_progress(const fabsync_progress *progress, double seconds)
 {
-    static double looked_at;
-    double now = seconds_now();
-    if (is_quiet() || now - looked_at < REDRAW_SECONDS || progress->bytes_total == 0)
+    static int64_t looked_at;
+    int64_t now = fs_now();
+    if (is_quiet() || now - looked_at < REDRAW_TIME || progress->bytes_total == 0)
         return;
     looked_at = now;
     size_t columns = terminal_columns();

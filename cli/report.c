@@ -1,6 +1,5 @@
 /* fabsync report: validates, compares and converts saved reports. */
 #include "reporting.h"
-#include "system.h"
 
 #include "report/compare.h"
 #include "report/export.h"
@@ -120,9 +119,9 @@ static enum status compare(const struct arguments *arguments)
 /* A file's own name, unless another has it too. */
 static const char *label_of(const struct arguments *arguments, int index)
 {
-    const char *name = base_name(arguments->operands[index]);
+    const char *name = fs_path_leaf(arguments->operands[index]);
     for (int i = 0; i < arguments->operand_count; i++)
-        if (i != index && strcmp(base_name(arguments->operands[i]), name) == 0)
+        if (i != index && strcmp(fs_path_leaf(arguments->operands[i]), name) == 0)
             return arguments->operands[index];
     return input_name(name);
 }

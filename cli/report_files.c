@@ -2,11 +2,11 @@
 #include "report_files.h"
 
 #include "cli.h"
-#include "system.h"
 
-#include "os/folder.h"
+#include "os/os.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -84,6 +84,62 @@ bool is_same_file(const char *a, const char *b)
            first.identity == second.identity;
 }
 
+static int fill_and_rename(const struct folder *folder, const struct file *file, const char *leaf,
+                           const char *text, struct error *error)
+{
+    int result = fs_file_write(file, 0, text, strlen(text), error);
+    if (result == 0)
+        result = fs_file_flush(file, error);
+    if (result == 0)
+        result = fs_folder_rename(folder, file, leaf, error);
+    return result != 0 ? result : fs_folder_flush_names(folder, error);
+}
+
+/* With no `text`, it only finds out whether it could. */
+static int replace(const struct destination *destination, const char *text, struct error *error)
+{
+    const struct destination_folder *place = &destination->place;
+    uint64_t chance = 0;
+    char unique[24];
+    int result = fs_random(&chance, error);
+    (void)snprintf(unique, sizeof unique, "%" PRIx64, chance);
+    struct partial_leaf partial = fs_partial_leaf(unique);
+    struct folder folder = {0};
+    struct file file = {0};
+    struct facts facts;
+    struct error ignored;
+    if (result == 0)
+        result = fs_folder_open(&folder, place->path, place->shown, error);
+    if (result == 0)
+        result = fs_folder_claim(&folder, partial.text, place->leaf, &file, &facts, error);
+    if (result == 0 && text != NULL)
+        result = fill_and_rename(&folder, &file, place->leaf, text, error);
+    if (file.path != NULL && (result != 0 || text == NULL))
+        fs_folder_remove(&folder, partial.text, &ignored);
+    fs_file_close(&file);
+    fs_folder_close(&folder);
+    return result == 0
+               ? 0
+               : FAIL(error, result, "cannot write %.200s: %s", destination->path, error->text);
+}
+
+static int open_place(struct destination *destination, struct error *error)
+{
+    const char *path = destination->path;
+    if (*path == '\0')
+        return FAIL(error, FABSYNC_EINVAL, "the name of the file to write is empty");
+    if (*fs_path_leaf(path) == '\0')
+        return FAIL(error, FABSYNC_EINVAL, "cannot write %.200s: it names no file", path);
+    int result = fs_destination_open(&destination->place, path, true, error);
+    if (result == 0 && destination->place.leaf == NULL)
+        result = FAIL(error, FABSYNC_EINVAL, "cannot write %.200s: it is a folder", path);
+    if (result == 0)
+        result = replace(destination, NULL, error);
+    if (result != 0)
+        fs_destination_close(&destination->place);
+    return result;
+}
+
 bool destination_open(struct destination *destination, const char *path)
 {
     *destination = (struct destination){.path = path};
@@ -91,35 +147,33 @@ bool destination_open(struct destination *destination, const char *path)
         *destination = (struct destination){.path = "standard output", .stream = stdout};
         return true;
     }
-    if (*path == '\0') {
-        complain("the name of the file to write is empty");
-        return false;
-    }
-    if (replacement_open(path, &destination->file))
+    struct error error;
+    if (open_place(destination, &error) == 0)
         return true;
     /* Such as /dev/null, or the pipe that a shell makes for >(command). */
     if (strncmp(path, "/dev/", 5) == 0 || strcmp(path, "NUL") == 0)
         destination->stream = fopen(path, "wb");
     if (destination->stream == NULL)
-        complain("cannot write %s: %s", path, system_error());
+        complain("%s", error.text);
     return destination->stream != NULL;
 }
 
 bool destination_write(struct destination *destination, const char *text)
 {
     FILE *stream = destination->stream;
+    struct error error = {0};
     bool written = stream != NULL ? fputs(text, stream) >= 0 && fflush(stream) == 0
-                                  : replacement_write(destination->file, text, strlen(text)) &&
-                                        replacement_commit(destination->file);
-    if (!written)
-        complain("cannot write %s: %s", destination->path,
-                 stream != NULL ? strerror(errno) : system_error());
+                                  : replace(destination, text, &error) == 0;
+    if (!written && stream != NULL)
+        complain("cannot write %s: %s", destination->path, strerror(errno));
+    else if (!written)
+        complain("%s", error.text);
     return written;
 }
 
 void destination_close(struct destination *destination)
 {
-    replacement_close(destination->file);
+    fs_destination_close(&destination->place);
     if (destination->stream != NULL && destination->stream != stdout)
         fclose(destination->stream);
 }

@@ -2,6 +2,7 @@
 #ifndef FABSYNC_CLI_REPORT_FILES_H
 #define FABSYNC_CLI_REPORT_FILES_H
 
+#include "files/destination.h"
 #include "report/report.h"
 
 /* Reads and validates. The error names the file. Free the report with cJSON_Delete(). */
@@ -18,7 +19,7 @@ bool is_same_file(const char *a, const char *b);
 /* A file is replaced whole or not at all. A device or standard output is just written to. */
 struct destination {
     const char *path;
-    struct replacement *file;
+    struct destination_folder place;
     FILE *stream;
 };
 

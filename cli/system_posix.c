@@ -1,15 +1,12 @@
 /* The entry point, signals and the terminal on POSIX. */
 #include "system.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -18,11 +15,6 @@ static atomic_bool interrupted;
 int main(int argc, char **argv)
 {
     return run_tool(argc, argv);
-}
-
-const char *system_error(void)
-{
-    return errno == ENODEV ? "Not a regular file" : strerror(errno);
 }
 
 static void on_interrupt(int number)
@@ -47,13 +39,6 @@ bool is_interrupted(void)
     return atomic_load(&interrupted);
 }
 
-double seconds_now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
 void pause_ms(int milliseconds)
 {
     nanosleep(&(struct timespec){milliseconds / 1000, milliseconds % 1000 * 1000000L}, NULL);
@@ -76,10 +61,4 @@ void write_message(const char *text)
 void write_text(FILE *stream, const char *text)
 {
     fputs(text, stream);
-}
-
-const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash != NULL ? slash + 1 : path;
 }

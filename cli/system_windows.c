@@ -1,9 +1,8 @@
-/* The entry point, Ctrl-C, the console and paths on Windows. */
-#include "system_windows.h"
+/* The entry point, Ctrl-C and the console on Windows. */
+#include "system.h"
 
 #include "cli.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <io.h>
 #include <stdatomic.h>
@@ -11,10 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
-
-#define ERROR_IS_FOLDER 336 /* ERROR_DIRECTORY_NOT_SUPPORTED, which MinGW may lack */
-#define IN_USE_TRIES 40
-#define IN_USE_PAUSE_MS 50
+#include <windows.h>
 
 static atomic_bool interrupted;
 
@@ -56,28 +52,6 @@ int wmain(int argc, wchar_t **wide)
     return run_tool(argc, argv);
 }
 
-const char *system_error(void)
-{
-    static char text[1024];
-    DWORD number = GetLastError();
-    /* malloc() reports in errno alone. */
-    if (errno == ENOMEM)
-        number = ERROR_NOT_ENOUGH_MEMORY;
-    errno = 0;
-    if (number == ERROR_BAD_FILE_TYPE)
-        return "Not a regular file";
-    if (number == ERROR_IS_FOLDER)
-        return "Is a directory";
-    wchar_t wide[sizeof text / 4];
-    DWORD length = FormatMessageW(FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS, NULL,
-                                  number, 0, wide, COUNT_OF(wide), NULL);
-    while (length > 0 && wcschr(L". \r\n", wide[length - 1]) != NULL)
-        wide[--length] = L'\0';
-    if (length == 0 || !WideCharToMultiByte(CP_UTF8, 0, wide, -1, text, sizeof text, NULL, NULL))
-        (void)snprintf(text, sizeof text, "Windows error %lu", number);
-    return text;
-}
-
 static BOOL WINAPI on_interrupt(DWORD kind)
 {
     atomic_store(&interrupted, true);
@@ -95,11 +69,6 @@ void catch_interrupts(void)
 bool is_interrupted(void)
 {
     return atomic_load(&interrupted);
-}
-
-double seconds_now(void)
-{
-    return (double)GetTickCount64() / 1000;
 }
 
 void pause_ms(int milliseconds)
@@ -149,76 +118,4 @@ bool notify_ready(const char *status)
 {
     (void)status;
     return true;
-}
-
-const char *base_name(const char *path)
-{
-    const char *name = path[0] != '\0' && path[1] == ':' ? path + 2 : path; /* after a drive */
-    for (const char *separator; (separator = strpbrk(name, "/\\")) != NULL;)
-        name = separator + 1;
-    return name;
-}
-
-void close_file(HANDLE file)
-{
-    DWORD number = GetLastError();
-    if (file != INVALID_HANDLE_VALUE)
-        CloseHandle(file);
-    SetLastError(number);
-}
-
-void free_keeping_error(void *memory)
-{
-    DWORD number = GetLastError();
-    free(memory);
-    SetLastError(number);
-}
-
-static wchar_t *with_long_prefix(const wchar_t *full)
-{
-    bool is_share = wcsncmp(full, L"\\\\", 2) == 0;
-    bool is_ready = is_share && (full[2] == L'?' || full[2] == L'.') && full[3] == L'\\';
-    const wchar_t *prefix = is_ready ? L"" : is_share ? L"\\\\?\\UNC" : L"\\\\?\\";
-    const wchar_t *rest = is_share && !is_ready ? full + 1 : full;
-    wchar_t *path = calloc(wcslen(prefix) + wcslen(rest) + 1, sizeof *path);
-    if (path != NULL)
-        wcscat(wcscpy(path, prefix), rest);
-    return path;
-}
-
-wchar_t *long_path(const char *path)
-{
-    wchar_t *wide = to_wide(path);
-    wchar_t full[LONGEST_PATH];
-    DWORD length = wide != NULL ? GetFullPathNameW(wide, LONGEST_PATH, full, NULL) : 0;
-    free_keeping_error(wide);
-    if (length >= LONGEST_PATH)
-        SetLastError(ERROR_FILENAME_EXCED_RANGE);
-    return length > 0 && length < LONGEST_PATH ? with_long_prefix(full) : NULL;
-}
-
-bool wait_while_in_use(int *tries)
-{
-    DWORD number = GetLastError();
-    if ((number != ERROR_SHARING_VIOLATION && number != ERROR_ACCESS_DENIED) ||
-        ++*tries == IN_USE_TRIES || is_interrupted())
-        return false;
-    Sleep(IN_USE_PAUSE_MS);
-    return true;
-}
-
-HANDLE inspect_file(const wchar_t *path)
-{
-    HANDLE file = CreateFileW(path, FILE_READ_ATTRIBUTES, SHARE_ALL, NULL, OPEN_EXISTING,
-                              FILE_FLAG_BACKUP_SEMANTICS, NULL);
-    if (file == INVALID_HANDLE_VALUE)
-        return file;
-    BY_HANDLE_FILE_INFORMATION facts;
-    bool is_on_disk =
-        GetFileType(file) == FILE_TYPE_DISK && GetFileInformationByHandle(file, &facts);
-    if (is_on_disk && (facts.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) == 0)
-        return file;
-    CloseHandle(file);
-    SetLastError(is_on_disk ? ERROR_IS_FOLDER : ERROR_BAD_FILE_TYPE);
-    return INVALID_HANDLE_VALUE;
 }

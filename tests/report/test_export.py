@@ -110,6 +110,20 @@ class Export(Case):
         self.assertEqual((self.folder / "out").read_bytes(), self.tool("report", "export", "r").stdout)
         self.assertEqual(sorted(os.listdir(self.folder)), ["out", "r"])
 
+    def test_the_output_keeps_its_link_and_its_mode(self):
+        (self.folder / self.save("real", b"old")).chmod(0o640)
+        (self.folder / "link").symlink_to("real")
+        self.tool("report", "export", self.save("r", RUN), "--output", "link")
+        self.assertTrue((self.folder / "link").is_symlink())
+        self.assertEqual((self.folder / "real").stat().st_mode & 0o777, 0o640)
+        self.assertEqual((self.folder / "real").read_bytes(), self.tool("report", "export", "r").stdout)
+
+    def test_an_output_that_cannot_be_a_file_is_refused(self):
+        self.tool("report", "export", self.save("r", RUN), "--output", "/dev/null")
+        for path, cause in (".", "a folder"), ("new/", "no file"), ("new/x", "No such"), ("", "empty"):
+            self.assertIn(cause, self.tool("report", "export", "r", "--output", path, status=2).err)
+        self.assertEqual(os.listdir(self.folder), ["r"])
+
     def test_an_input_is_never_replaced(self):
         self.tool("report", "html", self.save("r", RUN), "--output", "./r", status=2)
         self.tool("report", "compare", "r", "r", "--json", "r", status=2)
