@@ -1,13 +1,8 @@
 /* Times as users write them. */
 #include "times.h"
 
-#include <stdio.h>
 #include <string.h>
 
-#define MINUTE ((int64_t)60)
-#define HOUR (60 * MINUTE)
-#define DAY (24 * HOUR)
-#define DAYS_BEFORE_1970 719162
 #define DIGITS "0123456789"
 #define SECONDS_LIMIT (INT64_MAX / SECOND - 1)
 
@@ -34,32 +29,10 @@ static bool take(const char **text, const char *marks, size_t count, int64_t mos
     return true;
 }
 
-static int64_t days_in(int64_t year, int64_t month)
-{
-    bool is_leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-    return month == 2 ? 28 + is_leap : 30 + (month + month / 8) % 2;
-}
-
-static int64_t start_of_year(int64_t year)
-{
-    int64_t past = year - 1;
-    return (past * 365 + past / 4 - past / 100 + past / 400 - DAYS_BEFORE_1970) * DAY;
-}
-
 struct time_text time_text(int64_t time_ns)
 {
-    int64_t seconds = time_ns / SECOND - (time_ns % SECOND < 0);
-    int year = (int)(1971 + seconds / (365 * DAY));
-    while (start_of_year(year) > seconds)
-        year--;
-    seconds -= start_of_year(year);
-    int month = 1;
-    while (seconds >= days_in(year, month) * DAY)
-        seconds -= days_in(year, month++) * DAY;
-    struct time_text result;
-    (void)snprintf(result.text, sizeof result.text, "%d-%02d-%02dT%02d:%02d:%02dZ", year, month,
-                   (int)(seconds / DAY + 1), (int)(seconds % DAY / HOUR),
-                   (int)(seconds % HOUR / MINUTE), (int)(seconds % MINUTE));
+    struct time_text result = calendar_text(time_ns / SECOND - (time_ns % SECOND < 0));
+    memcpy(result.text + strlen(result.text), "Z", sizeof "Z");
     return result;
 }
 

@@ -2,15 +2,11 @@
 #ifndef FABSYNC_CLI_TIMES_H
 #define FABSYNC_CLI_TIMES_H
 
-#include "base/basics.h"
+#include "report/calendar.h"
 
 /* A date with an optional time and zone, which is UTC if left out; @SECONDS; or an age such as 10m.
  * Times are nanoseconds since 1970, and so lie between the years 1678 and 2261. */
 bool parse_time(const char *text, int64_t now_ns, int64_t *time_ns);
-
-struct time_text {
-    char text[64];
-};
 
 /* To the second, in UTC. */
 struct time_text time_text(int64_t time_ns);

@@ -5,7 +5,7 @@ libtoolkit_a_SOURCES += report/compare.c report/compare.h report/csv.c report/do
 	report/schema.c report/statistics.c report/statistics.h report/table.c report/table.h \
 	report/text.c report/trackers.c report/unicode.c report/unicode.h report/draft.c \
 	report/draft.h report/datasets.c report/datasets.h report/prometheus.c \
-	report/judge.h report/pairing.c report/pairing.h
+	report/calendar.c report/calendar.h report/judge.h report/pairing.c report/pairing.h
 fabsync_SOURCES += cli/report.c cli/report_files.c cli/report_files.h cli/reporting.c \
 	cli/reporting.h
 

@@ -1,6 +1,7 @@
 /* Building, reading and printing JSON trees. */
 #include "report/json.h"
 
+#include "report/calendar.h"
 #include "report/unicode.h"
 
 #include <errno.h>
@@ -128,27 +129,11 @@ void json_add_number(cJSON *parent, const char *key, double value)
         json_add(parent, key, cJSON_CreateNumber(value));
 }
 
-static int days_in_year(int year)
-{
-    return year % 4 == 0 && (year % 100 != 0 || year % 400 == 0) ? 366 : 365;
-}
-
-/* gmtime() is not safe in threads, and on Windows it ends with the year 3000. */
 void json_add_time(cJSON *parent, const char *key, int64_t ms_since_1970)
 {
-    if (ms_since_1970 < 0 || ms_since_1970 >= YEAR_10000_MS)
-        return;
-    int day = (int)(ms_since_1970 / 86400000);
-    int ms = (int)(ms_since_1970 % 86400000);
-    int year = 1970;
-    while (day >= days_in_year(year))
-        day -= days_in_year(year++);
-    const int lengths[] = {31, days_in_year(year) - 337, 31, 30, 31, 30, 31, 31, 30, 31, 30};
-    size_t month = 0;
-    while (month < COUNT_OF(lengths) && day >= lengths[month])
-        day -= lengths[month++];
-    json_add_format(parent, key, "%d-%02zu-%02dT%02d:%02d:%02d.%03dZ", year, month + 1, day + 1,
-                    ms / 3600000, ms / 60000 % 60, ms / 1000 % 60, ms % 1000);
+    if (ms_since_1970 >= 0 && ms_since_1970 < YEAR_10000_MS)
+        json_add_format(parent, key, "%s.%03dZ", calendar_text(ms_since_1970 / 1000).text,
+                        (int)(ms_since_1970 % 1000));
 }
 
 cJSON *json_get(const cJSON *object, const char *key)

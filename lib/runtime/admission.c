@@ -89,6 +89,9 @@ void fs_admission_sweep(fabsync_server *server, bool was_busy, int64_t now, int6
         return;
     admission->fruitless_wakes = was_busy ? 0 : admission->fruitless_wakes + 1;
     bool is_due = now >= admission->next_sweep;
+    if (was_busy || !is_due || admission->stirred_at == 0)
+        admission->stirred_at = now;
+    admission->next_sweep = MIN(admission->next_sweep, now + SWEEP_INTERVAL);
     if (is_due || admission->fruitless_wakes >= FRUITLESS_WAKE_LIMIT) {
         bool was_starved = admission->is_starved;
         admission->is_starved = fs_descriptors_are_used_up();
@@ -110,6 +113,9 @@ void fs_admission_sweep(fabsync_server *server, bool was_busy, int64_t now, int6
                                    admission->is_starved ? UNPROVEN_GRACE : HANDSHAKE_TIME);
         admission->next_sweep =
             now + (admission->is_starved ? STARVED_SWEEP_INTERVAL : SWEEP_INTERVAL);
+        /* A new socket wakes the server, so all that came before then were old enough by now. */
+        if (!admission->is_starved && now > admission->stirred_at + HANDSHAKE_TIME + SECOND)
+            admission->next_sweep = NEVER;
     }
     *deadline = MIN(*deadline, admission->next_sweep);
 }

@@ -5,8 +5,6 @@
 #include "base/text.h"
 #include "core/greeting.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -138,12 +136,10 @@ void fs_log(const struct settings *settings, int level, const char *format, ...)
 {
     if (settings->log == NULL)
         return;
-    char raw[1024];
-    char line[sizeof raw];
+    char line[TEXT_FORMAT_LIMIT];
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(raw, sizeof raw, format, arguments);
+    fs_text_format(line, sizeof line, format, arguments);
     va_end(arguments);
-    fs_text_copy(line, sizeof line, raw);
     settings->log(settings->log_context, level, line);
 }

@@ -33,26 +33,33 @@ static int dial(struct caller *caller, struct error *error)
     return result;
 }
 
-static bool is_mismatch(const struct error *why)
-{
-    return why->code == FABSYNC_EVERSION || why->code == FABSYNC_EKEY;
-}
-
 static enum outcome judge_early_end(const struct caller *caller, const struct error *why)
 {
-    if (is_mismatch(why))
+    if (why->code == FABSYNC_EVERSION || why->code == FABSYNC_EKEY)
         return OUTCOME_REFUSED;
     return caller->handshake.was_greeted ? OUTCOME_UNPROVEN : OUTCOME_UNREACHED;
 }
 
-/* Closing may discard what was just sent, and the server's operator needs to hear of a mismatch.
- * The server answers a refusal with one of its own. */
+static bool has_refusal(struct link *link, int64_t now)
+{
+    struct frame frame;
+    struct error ignored;
+    int result = 0;
+    for (struct reader message; result == 0 && fs_link_receive(link, now, &message);)
+        while ((result = fs_frame_take(&message, &frame, &ignored)) > 0)
+            continue;
+    return result < 0;
+}
+
+/* Closing may discard what was just sent, and the server's operator needs to hear of what will not
+ * mend by itself. The server answers a refusal with one of its own. The thread may have another
+ * link, which must not fall silent meanwhile. */
 static void await_answer(struct caller *caller)
 {
-    struct reader answer;
-    for (int64_t now = fs_now(), end = now + LINGER_TIME; now < end; now = fs_now()) {
+    int64_t end = fs_now() + MIN(LINGER_TIME, caller->settings->peer_timeout / 2);
+    for (int64_t now = fs_now(); now < end; now = fs_now()) {
         fs_fabric_progress(caller->fabric);
-        if (fs_link_receive(caller->link, now, &answer) ||
+        if (has_refusal(caller->link, now) ||
             fs_endpoint_state(fs_link_endpoint(caller->link)) == ENDPOINT_LOST)
             return;
         fs_caller_wait(caller, NULL, end);
@@ -66,7 +73,7 @@ static enum outcome hang_up(struct caller *caller, const struct error *why)
         if (caller->handshake.has_greeted && fs_link_compose(caller->link, &message)) {
             fs_refusal_write(&message, why);
             fs_link_send(caller->link, message, fs_now());
-            if (is_mismatch(why))
+            if (error_is_lasting(why->code))
                 await_answer(caller);
         }
         caller->past_bytes += fs_link_bytes(caller->link);

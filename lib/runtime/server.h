@@ -29,7 +29,8 @@ struct listeners {
 };
 
 struct admission {
-    int64_t next_sweep;
+    int64_t next_sweep; /* NEVER while nothing has happened */
+    int64_t stirred_at; /* when it last woke for anything but a sweep */
     int64_t next_warning;
     unsigned fruitless_wakes;
     bool is_starved; /* of descriptors */

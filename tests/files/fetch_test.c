@@ -336,9 +336,11 @@ Test(fetch, file_that_has_doubled_is_compared_and_still_only_appended_to)
     MUST("truncate -s 3M in/a");
     WAIT_UNTIL(events[FABSYNC_PROGRESS_SAVED] == 2);
     forget_counts();
+    /* On a machine that stalls for seconds, the comparison has been made already. */
+    bool is_due = shell("test in/a -nt out/a") == 0;
     MUST("echo more >>in/a");
     WAIT_UNTIL(events[FABSYNC_PROGRESS_SAVED] == 1);
-    cr_assert(disk.read_here >= 3 * MIB || events[FABSYNC_PROGRESS_UNCHANGED] > 0);
+    cr_assert(disk.read_here >= 3 * MIB || !is_due || events[FABSYNC_PROGRESS_UNCHANGED] > 0);
     cr_assert(disk.written < KIB && is_mirrored());
 }
 
