@@ -6,7 +6,8 @@ INTERNAL_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/lib -I$(srcdir)/lib/os/$(PLATFORM
 TOOLKIT_CPPFLAGS = $(INTERNAL_CPPFLAGS) -I$(srcdir) $(CJSON_CFLAGS)
 TOOLKIT_LIBS = libtoolkit.a libinternal.la $(CJSON_LIBS) -lm
 
-EXTRA_DIST = .ci .clang-format .clang-tidy LICENSE README.md docs examples scripts tests
+EXTRA_DIST = .ci .clang-format .clang-tidy CONTRIBUTING.md LICENSE README.md \
+	docs examples scripts tests
 CLEANFILES =
 BUILT_SOURCES =
 
@@ -21,10 +22,11 @@ bin_PROGRAMS = fabsync
 fabsync_CPPFLAGS = $(TOOLKIT_CPPFLAGS)
 fabsync_LDADD = $(TOOLKIT_LIBS)
 
-noinst_PROGRAMS = examples/publisher examples/recordings examples/replica
+noinst_PROGRAMS = examples/publisher examples/recordings examples/replica examples/standby
 examples_publisher_LDADD = libfabsync.la
 examples_recordings_LDADD = libfabsync.la
 examples_replica_LDADD = libfabsync.la
+examples_standby_LDADD = libfabsync.la
 examples_epoll_LDADD = libfabsync.la
 examples_iocp_LDADD = libfabsync.la
 if WINDOWS
@@ -39,5 +41,6 @@ include peer/Makefile.inc
 include bench/Makefile.inc
 include diag/host/Makefile.inc
 include diag/pair/Makefile.inc
+include man/Makefile.inc
 include packaging/Makefile.inc
 include tests/Makefile.inc

@@ -217,6 +217,7 @@ int fabsync_changes(const fabsync_view *view, uint64_t since, const fabsync_rang
 void fabsync_release(const fabsync_view *view);
 /* Disconnects. Waits, now and later, end with FABSYNC_ECLOSED. */
 void fabsync_replica_stop(fabsync_replica *replica);
+/* Stops it, and frees it. Views that are held stay valid. */
 void fabsync_replica_close(fabsync_replica *replica);
 
 /* ---- Files, and reading without a replica ---- */
@@ -272,8 +273,10 @@ typedef struct fabsync_listing {
     const fabsync_entry *const *entries; /* sorted by the bytes of their names */
 } fabsync_listing;
 
+/* The files and datasets that the filter takes, as they are now. */
 int fabsync_list(fabsync_remote *remote, const fabsync_filter *filter, int timeout_ms,
                  const fabsync_listing **listing);
+/* Also frees its entries. */
 void fabsync_listing_free(const fabsync_listing *listing);
 
 /* A file or a dataset as it was when it was opened. It ends with its connection. */
@@ -287,6 +290,8 @@ enum {
     FABSYNC_OPEN_LEASE = 0x20000
 };
 
+/* Opens the version that the server has now. `flags` are FABSYNC_OPEN_... It waits for a writer's
+ * lock. */
 int fabsync_open(fabsync_remote *remote, const char *name, unsigned flags, int timeout_ms,
                  fabsync_file **file);
 /* It lasts as long as the file. */
@@ -305,6 +310,7 @@ typedef struct fabsync_extent {
 
 /* As fabsync_read() for each, but in flight together. It ends at the first failure. */
 int fabsync_read_many(const fabsync_extent *extents, size_t count, int timeout_ms);
+/* Also ends its lease. */
 void fabsync_file_close(fabsync_file *file);
 
 enum {
@@ -400,9 +406,11 @@ typedef struct fabsync_status {
     {sizeof(fabsync_status), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, {0}, {0}, {0}, {0}, {0}}
 /* clang-format on */
 
+/* The replica as it sees itself. */
 int fabsync_replica_status(fabsync_replica *replica, fabsync_status *status);
 /* Its state is FABSYNC_STATE_LIVE while it is connected, and it has no version. */
 int fabsync_remote_status(fabsync_remote *remote, fabsync_status *status);
+/* The dataset, with all its readers together. */
 int fabsync_dataset_status(fabsync_dataset *dataset, fabsync_status *status);
 /* The dataset's readers, from 0, oldest connection first. FABSYNC_ENOENT past the last. */
 int fabsync_dataset_replica_status(fabsync_dataset *dataset, unsigned index,
@@ -422,7 +430,9 @@ enum {
 /* Part of its replica or dataset, and gone with it. Use a callback or take events, not both. */
 typedef struct fabsync_events fabsync_events;
 
+/* The replica's events. */
 fabsync_events *fabsync_replica_events(fabsync_replica *replica);
+/* The dataset's events. */
 fabsync_events *fabsync_dataset_events(fabsync_dataset *dataset);
 
 /* Runs on a thread of its own, one call at a time. It may block, and may call anything but
