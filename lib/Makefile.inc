@@ -60,6 +60,7 @@ endif
 include lib/files/Makefile.inc
 include lib/state/Makefile.inc
 include lib/os/topology.inc
+include lib/runtime/tracking.inc
 
 lib_LTLIBRARIES = libfabsync.la
 libfabsync_la_SOURCES =

@@ -38,7 +38,8 @@ tests_unit_tests_LDADD = libinternal.la $(CRITERION_LIBS)
 
 tests_library_tests_SOURCES = tests/integration/bad_input_test.c tests/integration/pair.c \
 	tests/integration/pair.h tests/integration/placement_test.c \
-	tests/integration/publishing_test.c tests/integration/reading_test.c $(CHECKED)
+	tests/integration/publishing_test.c tests/integration/reading_test.c \
+	tests/integration/second_copy_test.c $(CHECKED)
 tests_library_tests_CPPFLAGS = $(SUITE_CPPFLAGS)
 tests_library_tests_LDADD = libinternal.la $(SUITE_LIBS)
 
@@ -61,6 +62,7 @@ include tests/interop/Makefile.inc
 include tests/files/Makefile.inc
 include tests/state/Makefile.inc
 include tests/secure/Makefile.inc
+include tests/track/Makefile.inc
 include tests/stress/Makefile.inc
 include tests/fuzz/Makefile.inc
 include tests/compat/Makefile.inc

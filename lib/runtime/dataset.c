@@ -1,5 +1,6 @@
 /* Publishing and unpublishing a dataset, and asking after its replicas. */
 #include "runtime/pin.h"
+#include "runtime/shadow.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@ static void destroy(fabsync_dataset *dataset)
 {
     fs_events_free(&dataset->events);
     fs_publisher_free(&dataset->publisher);
+    fs_shadow_close(dataset->shadow);
     fs_condition_destroy(&dataset->changed);
     fs_mutex_destroy(&dataset->lock);
     free(dataset);
@@ -85,9 +87,13 @@ int fs_dataset_publish(fabsync_server *server, const char *name, void *data, siz
     if (created == NULL)
         return FAIL_NO_MEMORY(fs_last_error());
     created->is_of_file = is_of_file;
-    fs_lock(&server->lock);
-    result = enlist(server, created);
-    fs_unlock(&server->lock);
+    if (!is_of_file && (server->settings.flags & FABSYNC_TRACK_WRITES) != 0)
+        result = fs_shadow_open(created);
+    if (result == 0) {
+        fs_lock(&server->lock);
+        result = enlist(server, created);
+        fs_unlock(&server->lock);
+    }
     if (result == 0)
         *dataset = created;
     else

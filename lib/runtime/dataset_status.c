@@ -2,6 +2,7 @@
 #include "runtime/dataset_status.h"
 
 #include "base/text.h"
+#include "runtime/shadow.h"
 
 static const struct client *client_of(struct session *session)
 {
@@ -42,6 +43,8 @@ fabsync_status fs_status_of_dataset(const fabsync_dataset *dataset)
     own.version = publisher->version;
     own.size = publisher->size;
     own.wire_bytes = dataset->past_bytes;
+    if (dataset->shadow != NULL && atomic_load(&dataset->shadow->tracker.suspects_all))
+        own.flags |= FABSYNC_STATUS_COMPARES_ALL;
     FOR_EACH_SESSION (session, publisher) {
         own.replicas++;
         add_session(&own, session);

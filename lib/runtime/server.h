@@ -67,6 +67,7 @@ struct fabsync_dataset {
     struct condition changed; /* a session acknowledged, ended, or finished with an old buffer */
     struct spin spin;         /* for acknowledgements */
     uint8_t *data;
+    struct shadow *shadow; /* under FABSYNC_TRACK_WRITES, what `data` is; else NULL */
     struct phase phase;
     bool withdrawn;
     int64_t grace_ends;  /* for writes from a buffer that is going away */
@@ -175,6 +176,9 @@ fabsync_dataset *fs_dataset_find(const fabsync_server *server, const char *name,
 int fs_dataset_publish(fabsync_server *server, const char *name, void *data, size_t size,
                        bool is_of_file, fabsync_dataset **dataset);
 int fs_dataset_check_buffer(const fabsync_server *server, const void *data, size_t size);
+/* As fabsync_will_write() and fabsync_replace(), for the published bytes, which may be a shadow. */
+int fs_dataset_announce(fabsync_dataset *dataset, struct range range);
+int fs_dataset_replace(fabsync_dataset *dataset, void *data, size_t size, uint64_t *version);
 void fs_dataset_stop(fabsync_dataset *dataset);
 
 static inline bool dataset_is_stopped(const fabsync_dataset *dataset)

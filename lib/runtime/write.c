@@ -3,6 +3,7 @@
 
 #include "core/will_write.h"
 #include "runtime/pin.h"
+#include "runtime/shadow.h"
 
 #include <inttypes.h>
 
@@ -26,6 +27,23 @@ static int wait_for_room(fabsync_dataset *dataset, struct range range)
     return FAIL_STOPPED();
 }
 
+static int announce(fabsync_dataset *dataset, struct range range)
+{
+    int result =
+        fs_will_write_at_once(&dataset->publisher, range) ? 0 : wait_for_room(dataset, range);
+    if (result == 0 && dataset->pins != NULL)
+        fs_pins_keep(dataset, range);
+    return result;
+}
+
+int fs_dataset_announce(fabsync_dataset *dataset, struct range range)
+{
+    fs_lock(&dataset->lock);
+    int result = dataset_is_stopped(dataset) ? FAIL_STOPPED() : announce(dataset, range);
+    fs_unlock(&dataset->lock);
+    return result;
+}
+
 int fabsync_will_write(fabsync_dataset *dataset, size_t offset, size_t length)
 {
     if (dataset == NULL)
@@ -41,10 +59,10 @@ int fabsync_will_write(fabsync_dataset *dataset, size_t offset, size_t length)
                            "%zu bytes at offset %zu lie outside \"%.200s\", which has %" PRIu64
                            " bytes; fabsync_replace() changes a dataset's size",
                            length, offset, dataset->name, publisher->size);
-    else if (!fs_will_write_at_once(publisher, range))
-        result = wait_for_room(dataset, range);
-    if (result == 0 && dataset->pins != NULL)
-        fs_pins_keep(dataset, range);
+    else if (dataset->shadow != NULL)
+        fs_block_set_add(&dataset->shadow->tracker.suspects, range);
+    else
+        result = announce(dataset, range);
     fs_unlock(&dataset->lock);
     return result;
 }
@@ -54,8 +72,9 @@ int fabsync_write(fabsync_dataset *dataset, size_t offset, const void *source, s
     if (dataset == NULL || (source == NULL && length > 0))
         return FAIL_NULL_ARGUMENT();
     int result = fabsync_will_write(dataset, offset, length);
+    uint8_t *buffer = dataset->shadow != NULL ? dataset->shadow->tracker.buffer : dataset->data;
     if (result == 0 && length > 0)
-        memmove(dataset->data + offset, source, length);
+        memmove(buffer + offset, source, length);
     return result;
 }
 
@@ -70,6 +89,9 @@ int fabsync_commit(fabsync_dataset *dataset, uint64_t *version)
 {
     if (dataset == NULL)
         return FAIL_NULL_ARGUMENT();
+    int result = dataset->shadow != NULL ? fs_shadow_catch_up(dataset) : 0;
+    if (result != 0)
+        return result;
     int64_t now = fs_now();
     fs_lock(&dataset->lock);
     bool stopped = dataset_is_stopped(dataset);
@@ -111,10 +133,10 @@ static int announce_differences(fabsync_dataset *dataset, const uint8_t *data, s
 {
     const struct publisher *publisher = &dataset->publisher;
     uint64_t common = MIN(size, publisher->size);
-    int result = fabsync_will_write(dataset, common, publisher->size - common);
+    int result = fs_dataset_announce(dataset, (struct range){common, publisher->size});
     struct range run = {0};
     while (result == 0 && fs_next_difference(publisher->data, data, common, COMPARED_BLOCK, &run))
-        result = fabsync_will_write(dataset, run.start, range_length(run));
+        result = fs_dataset_announce(dataset, run);
     return result;
 }
 
@@ -132,10 +154,8 @@ static void swap_buffer(fabsync_dataset *dataset, void *data, size_t size, uint6
         *version = dataset->publisher.version;
 }
 
-int fabsync_replace(fabsync_dataset *dataset, void *data, size_t size, uint64_t *version)
+int fs_dataset_replace(fabsync_dataset *dataset, void *data, size_t size, uint64_t *version)
 {
-    if (dataset == NULL)
-        return FAIL_NULL_ARGUMENT();
     fs_lock(&dataset->lock);
     int result = check_replacement(dataset, data, size);
     if (result == 0 && (dataset->publisher.sessions != NULL || dataset->pins != NULL)) {
@@ -147,4 +167,12 @@ int fabsync_replace(fabsync_dataset *dataset, void *data, size_t size, uint64_t 
         swap_buffer(dataset, data, size, version);
     fs_unlock(&dataset->lock);
     return result;
+}
+
+int fabsync_replace(fabsync_dataset *dataset, void *data, size_t size, uint64_t *version)
+{
+    if (dataset == NULL)
+        return FAIL_NULL_ARGUMENT();
+    return dataset->shadow != NULL ? fs_shadow_replace(dataset, data, size, version)
+                                   : fs_dataset_replace(dataset, data, size, version);
 }

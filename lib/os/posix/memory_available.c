@@ -22,8 +22,7 @@ static const struct hierarchy {
      {"total_active_file ", "total_inactive_file "}},
 };
 
-/* The number after `label` on the first line that starts with it. */
-static uint64_t read_value(const char *folder, const char *name, const char *label)
+uint64_t fs_labelled_number(const char *folder, const char *name, const char *label)
 {
     char text[PATH_LIMIT + 64];
     (void)snprintf(text, sizeof text, "%s/%s", folder, name);
@@ -45,12 +44,12 @@ static uint64_t read_value(const char *folder, const char *name, const char *lab
 
 static uint64_t left_in_group(const struct hierarchy *hierarchy, const char *folder)
 {
-    uint64_t limit = read_value(folder, hierarchy->limit, "");
-    uint64_t used = read_value(folder, hierarchy->usage, "");
+    uint64_t limit = fs_labelled_number(folder, hierarchy->limit, "");
+    uint64_t used = fs_labelled_number(folder, hierarchy->usage, "");
     if (limit == UNKNOWN || used == UNKNOWN)
         return UNKNOWN;
     for (size_t i = 0; i < COUNT_OF(hierarchy->reclaimable); i++) {
-        uint64_t cache = read_value(folder, "memory.stat", hierarchy->reclaimable[i]);
+        uint64_t cache = fs_labelled_number(folder, "memory.stat", hierarchy->reclaimable[i]);
         if (cache != UNKNOWN)
             used -= MIN(used, cache);
     }
@@ -73,7 +72,7 @@ static uint64_t left_in_hierarchy(const struct hierarchy *hierarchy, const char 
 
 uint64_t fs_memory_available(void)
 {
-    uint64_t least = read_value("/proc", "meminfo", "MemAvailable:");
+    uint64_t least = fs_labelled_number("/proc", "meminfo", "MemAvailable:");
     if (least != UNKNOWN)
         least *= KIB;
     FILE *groups = fopen("/proc/self/cgroup", "re");

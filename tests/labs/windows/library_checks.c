@@ -165,6 +165,54 @@ static void settings_leave_the_environment_as_it_was(void)
     close_pair();
 }
 
+#define TRACKED_SIZE (12 * MIB)
+
+/* Stores to more pages than one call lists, and to both ends. Returns the dataset's flags. */
+static uint32_t store_and_compare(const char *name, uint8_t *buffer, size_t size)
+{
+    char source[128];
+    fabsync_dataset *tracked;
+    fabsync_replica *reader;
+    fabsync_options options = FABSYNC_OPTIONS_INIT;
+    options.flags = FABSYNC_SECOND_COPY;
+    CHECK(fabsync_publish(server, name, buffer, size, &tracked) == 0);
+    (void)snprintf(source, sizeof source, "%s/%s", fabsync_server_address(server), name);
+    CHECK(fabsync_subscribe(source, &options, &reader) == 0);
+    for (size_t step = 8 * KIB; step < size; step *= 32) {
+        for (size_t at = 0; at < size; at += step)
+            buffer[at]++;
+        buffer[size - 1]++;
+        uint64_t version;
+        const fabsync_view *view;
+        CHECK(fabsync_commit(tracked, &version) == 0);
+        CHECK(fabsync_wait_replicated(tracked, version, 1, PATIENCE_MS) == 0);
+        CHECK(fabsync_acquire(reader, 0, 0, &view) == 0);
+        CHECK(view->size == size && memcmp(view->data, buffer, size) == 0);
+        fabsync_release(view);
+    }
+    fabsync_replica_close(reader);
+    fabsync_status status = FABSYNC_STATUS_INIT;
+    CHECK(fabsync_dataset_status(tracked, &status) == 0);
+    return status.flags & FABSYNC_STATUS_COMPARES_ALL;
+}
+
+static void writes_are_found_with_a_watch_or_without(void)
+{
+    fabsync_options options = FABSYNC_OPTIONS_INIT;
+    options.flags = FABSYNC_TRACK_WRITES;
+    connect_pair(&options);
+    DWORD kind = MEM_RESERVE | MEM_COMMIT;
+    uint8_t *watched = VirtualAlloc(NULL, TRACKED_SIZE, kind | MEM_WRITE_WATCH, PAGE_READWRITE);
+    uint8_t *plain = VirtualAlloc(NULL, 2 * MIB, kind, PAGE_READWRITE);
+    CHECK(watched != NULL && plain != NULL);
+    CHECK(store_and_compare("watched", watched + 1, TRACKED_SIZE - 2) == 0);
+    CHECK(store_and_compare("twice", watched, 2 * MIB) != 0);
+    CHECK(store_and_compare("plain", plain, 2 * MIB) != 0);
+    close_pair();
+    VirtualFree(watched, 0, MEM_RELEASE);
+    VirtualFree(plain, 0, MEM_RELEASE);
+}
+
 int main(void)
 {
     static void (*const checks[])(void) = {
@@ -175,6 +223,7 @@ int main(void)
         commits_move_without_heartbeats,
         discarded_memory_is_zero_and_stays_writable,
         settings_leave_the_environment_as_it_was,
+        writes_are_found_with_a_watch_or_without,
     };
     for (size_t i = 0; i < COUNT_OF(checks); i++)
         checks[i]();
