@@ -11,6 +11,8 @@
 /* A hop may take this many times the usual before it counts as late. */
 #define TOLERANCE 2
 #define PACE_MEMORY 8
+/* Keeps products of times and sizes within 63 bits. */
+#define LONGEST_TIME (100 * SECOND)
 #define SETTLED_SAMPLES 4
 #define MEDIAN_SAMPLES 64
 /* A hit takes one off. */
@@ -89,16 +91,23 @@ static int64_t time_taken(const struct hop *hop, const struct span *span, int64_
     return now - MAX(span->sent_at, hop->answered_at);
 }
 
+/* Below the shortest size, it is the round trip that takes the time. */
+static int64_t time_for(const struct session *session, uint64_t bytes, int64_t pace)
+{
+    uint64_t full = session->publisher->tuning.span;
+    return bytes > 0 ? pace * (int64_t)MAX(bytes, full / SHORTEST_SPAN_SHARE) / (int64_t)full : 0;
+}
+
 /* Whether a head is slow, or the publisher's link, shows only when another has been the head. So
  * the first one is late whatever it does. */
 static int64_t time_allowed(const struct session *session, const struct span *span)
 {
     const struct chain *chain = &session->publisher->chain;
-    if (session->hop.upstream == NULL)
-        return chain->heads_compared ? TOLERANCE * chain->direct_pace : 0;
-    int64_t usual = chain->pace != 0 ? chain->pace : chain->direct_pace;
-    return TOLERANCE *
-           ((span->fetched > 0 ? usual : 0) + (span->packed > 0 ? chain->direct_pace : 0));
+    if (session->hop.upstream == NULL && !chain->heads_compared)
+        return 0;
+    int64_t pace = chain->pace != 0 ? chain->pace : chain->direct_pace;
+    return TOLERANCE * (time_for(session, span->fetched, pace) +
+                        time_for(session, span->packed, chain->direct_pace));
 }
 
 static void sample_pace(struct session *session, int64_t time)
@@ -121,12 +130,15 @@ void fs_chain_on_answer(struct session *session, const struct span *span, bool g
         session->publisher->chain.stirred_at = now;
     if (span->is_cancelled)
         return;
-    hop->lateness = MAX(0, hop->lateness + time - time_allowed(session, span));
+    /* A lone replica's lateness would count against it when it gets a follower. */
+    if (hop->upstream != NULL || hop->followers > 0)
+        hop->lateness = MAX(0, hop->lateness + time - time_allowed(session, span));
     if (span->fetched > 0)
         hop->misses = got ? hop->misses - (hop->misses > 0) : hop->misses + MISS_WEIGHT;
     uint64_t from_upstream = hop->upstream != NULL ? span->fetched : span->packed;
-    if (got && from_upstream >= session->publisher->tuning.span / 4)
-        sample_pace(session, time);
+    uint64_t full = session->publisher->tuning.span;
+    if (got && from_upstream >= full / SHORTEST_SPAN_SHARE / 2)
+        sample_pace(session, MIN(time, LONGEST_TIME) * (int64_t)full / (int64_t)from_upstream);
 }
 
 static int compare_paces(const void *a, const void *b)
@@ -176,7 +188,7 @@ static void mend(struct session *session, int64_t now)
     if (upstream == NULL) {
         const struct pass *pass = &session->pass;
         int64_t so_far = pass->span_count > 0 ? time_taken(&session->hop, pass->spans, now) : 0;
-        publisher->chain.direct_pace = MAX(session->hop.pace, so_far);
+        publisher->chain.direct_pace = MAX(session->hop.pace, MIN(so_far, LONGEST_TIME));
         publisher->chain.heads_compared = true;
         send_to_the_back(session, now);
     } else if (now < upstream->hop.suspect_until && now >= session->hop.suspect_until) {

@@ -7,11 +7,14 @@
 
 #include "core/wire.h"
 
+/* Spans are of the tuning's size, or down to this share of it. */
+#define SHORTEST_SPAN_SHARE 4
+
 struct publisher;
 struct session;
 struct span;
 
-/* Paces are the usual time for one span, in nanoseconds; 0 is unknown. */
+/* Paces are the usual time for a span of full size, in nanoseconds; 0 is unknown. */
 struct chain {
     struct session *last;
     int64_t pace;        /* the median of the followers' */

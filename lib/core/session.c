@@ -239,7 +239,7 @@ static struct supply supply_of(struct session *session, int64_t now)
     struct supply supply = {
         .ring = &session->ring,
         .now = now,
-        .in_spans = is_relaying(session) && (upstream != NULL || session->hop.followers > 0),
+        .in_spans = is_relaying(session),
     };
     if (upstream != NULL) {
         supply.upstream = &upstream->pass;

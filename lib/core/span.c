@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #define REMEMBERED_HASHES 1024
+#define SPANS_PER_PASS 512
 
 /* Followers ask for the same spans one after another. */
 struct remembered_hash {
@@ -19,7 +20,8 @@ struct remembered_hash {
 
 struct draft {
     struct range range; /* the part of the debt that has been dealt with */
-    uint64_t limit;     /* on its bytes */
+    uint64_t size;
+    uint64_t limit; /* on its bytes: its size, if the slots allow */
     uint64_t packed;
     size_t list_room;
     struct range_list list;
@@ -67,9 +69,10 @@ static enum source choose_source(const struct pass *pass, const struct publisher
 }
 
 /* Spans end on multiples of their size where they can, so that all sessions come to cut alike. */
-static bool next_piece(const struct pass *pass, uint64_t size, const struct draft *draft,
-                       uint64_t end, struct range *run)
+static bool next_piece(const struct pass *pass, const struct draft *draft, uint64_t end,
+                       struct range *run)
 {
+    uint64_t size = draft->size;
     uint64_t bytes = draft->packed + draft->list.bytes;
     if (!fs_block_set_first(&pass->debt.ranges, (struct range){draft->range.end, end}, size, run) ||
         (bytes >= size / 2 && run->start / size != (draft->range.end - 1) / size))
@@ -79,10 +82,21 @@ static bool next_piece(const struct pass *pass, uint64_t size, const struct draf
     return run->start < run->end;
 }
 
+/* Each hop delays the end by one span's time, so a short pass gets short spans. */
+static uint64_t span_size(const struct pass *pass, const struct tuning *tuning,
+                          const struct supply *supply)
+{
+    uint64_t size = tuning->span;
+    while (supply->upstream != NULL && size > tuning->span / SHORTEST_SPAN_SHARE &&
+           pass->total / size < SPANS_PER_PASS)
+        size /= 2;
+    return round_up(size, tuning->granule_limit);
+}
+
 static void fill(struct pass *pass, const struct publisher *publisher, const struct supply *supply,
                  uint64_t end, struct writer *records, struct draft *draft)
 {
-    for (struct range run; next_piece(pass, publisher->tuning.span, draft, end, &run);) {
+    for (struct range run; next_piece(pass, draft, end, &run);) {
         enum source source = choose_source(pass, publisher, supply, &run);
         if (source == FROM_PUBLISHER)
             run = fs_pass_cut(pass, run, record_room(records));
@@ -153,7 +167,8 @@ void fs_pass_send_span(struct pass *pass, struct publisher *publisher, const str
 {
     struct draft draft;
     draft.range = (struct range){0};
-    draft.limit = MIN(publisher->tuning.span, MIN(output->slot_size, supply->ring->slot_size));
+    draft.size = span_size(pass, &publisher->tuning, supply);
+    draft.limit = MIN(draft.size, MIN(output->slot_size, supply->ring->slot_size));
     draft.packed = 0;
     draft.list_room =
         MIN(FETCH_RANGE_LIMIT, (output->message.left - CONTROL_ROOM / 2) / RECORD_HEADER_SIZE);

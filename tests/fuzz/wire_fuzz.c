@@ -5,6 +5,7 @@
 #undef NDEBUG
 #include "base/text.h"
 #include "core/greeting.h"
+#include "core/relay.h"
 #include "core/session.h"
 #include "core/subscription.h"
 #include "core/will_write.h"
@@ -24,6 +25,8 @@ static struct replica_end {
     struct subscription subscription;
     uint8_t *ring;
     size_t grants;
+    struct tap tap;
+    struct patch_index index;
     struct stamp seen;
     uint8_t copy[SIZE_LIMIT]; /* of the version seen */
 } replica;
@@ -144,9 +147,12 @@ static void replica_answers(void)
 
 static void connect_replica(void)
 {
-    struct subscription_setup setup = {"data", .granter = {NULL, grant_window, revoke_window},
-                                       .ring = replica.ring, .slot_size = SLOT,
-                                       .slot_count = SLOTS};
+    struct subscription_setup setup = {"data",
+                                       .granter = {NULL, grant_window, revoke_window},
+                                       .ring = replica.ring,
+                                       .slot_size = SLOT,
+                                       .slot_count = SLOTS,
+                                       .relay = "relay:1"};
     fs_subscription_open(&replica.subscription, &replica.store, &setup);
     replica_answers();
 }
@@ -211,6 +217,51 @@ static void check_replica(void)
     replica.seen = *shown;
     if (shown->size > 0)
         memcpy(replica.copy, store->image.bytes, shown->size);
+}
+
+/* ---- The replica as a follower, and as a relay ---- */
+
+static int follower_receives(const struct frame *frame, struct error *error)
+{
+    return fs_tap_receive(&replica.tap, &replica.subscription, frame, error);
+}
+
+static void tell_follower(struct reader message)
+{
+    struct following *following = &replica.subscription.follower;
+    const struct tap new_tap = {replica.ring, {0}, SLOT, SLOTS};
+    if (following->is_rerouted)
+        replica.tap = new_tap;
+    following->is_rerouted = false;
+    uint8_t bytes[MESSAGE_LIMIT];
+    struct writer pulls = {bytes, sizeof bytes};
+    fs_tap_output(&replica.tap, &replica.subscription, &pulls);
+    check_own_message(bytes, &pulls);
+    if (!deliver(message, follower_receives)) {
+        fs_follower_miss_all(following);
+        replica.tap = new_tap;
+    }
+    replica_answers();
+}
+
+static int relay_receives(const struct frame *frame, struct error *error)
+{
+    struct relay relay;
+    int result = fs_relay_open(
+        &relay, &(struct frame){FRAME_TAP, .tap = {EPOCH, 0, 0, SLOT + 1, 1}}, EPOCH, error);
+    assert(result == 0);
+    result = fs_relay_receive(&relay, frame, error);
+    uint8_t bytes[CONTROL_ROOM];
+    uint8_t slot[SLOT];
+    struct output output = {{bytes, sizeof bytes}, slot, sizeof slot};
+    fs_relay_output(&relay, &replica.store, &replica.index, &output);
+    assert(output.write.length <= SLOT);
+    return result;
+}
+
+static void tell_relay(struct reader message)
+{
+    deliver(message, relay_receives);
 }
 
 /* ---- The publisher ---- */
@@ -301,9 +352,9 @@ static void commit_dataset(struct reader unused)
 }
 
 static void (*const actions[])(struct reader) = {
-    tell_replica,      write_ring,     apply,           hold_or_release_view,
-    reconnect_replica, tell_publisher, publisher_sends, complete_writes,
-    write_dataset,     commit_dataset, close_session,   greet,
+    tell_replica,   write_ring,      apply,           hold_or_release_view, reconnect_replica,
+    tell_publisher, publisher_sends, complete_writes, write_dataset,        commit_dataset,
+    close_session,  greet,           tell_follower,   tell_relay,
 };
 
 static void start_both(void)
@@ -313,7 +364,7 @@ static void start_both(void)
     tuning.keep_slice = 1000;
     tuning.granule_limit = tuning.window_min = 256;
     tuning.window_max = tuning.coarse_block = 1024;
-    tuning.fine_block = 256;
+    tuning.fine_block = tuning.relay_min = tuning.span = 256;
     owner = (struct publisher_end){.data = calloc(SIZE, 1)};
     replica.ring = calloc(SLOTS, SLOT);
     assert(owner.data != NULL && replica.ring != NULL);
@@ -340,6 +391,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     free(owner.data);
     fs_subscription_close(&replica.subscription);
     assert(replica.grants == 0);
+    fs_patch_index_free(&replica.index);
     fs_store_free(&replica.store);
     free(replica.ring);
     return 0;

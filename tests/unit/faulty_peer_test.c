@@ -1,6 +1,7 @@
 /* Each state machine against a peer that sends anything at all. */
 #include "../random.h"
 #include "core/greeting.h"
+#include "core/relay.h"
 #include "core/session.h"
 #include "core/subscription.h"
 #include "os/os.h"
@@ -48,8 +49,10 @@ static int receive(struct frame frame)
 
 static void connect_replica(void)
 {
-    struct subscription_setup setup = {"data", .granter = {NULL, grant_all, revoke_nothing},
-                                       .ring = ring, .slot_size = SLOT, .slot_count = 2};
+    struct subscription_setup setup = {
+        "data",          .granter = {NULL, grant_all, revoke_nothing},
+        .ring = ring,    .slot_size = SLOT,
+        .slot_count = 2, .relay = "h:1"};
     fs_subscription_open(&subscription, &store, &setup);
     fs_subscription_output(&subscription, &(struct writer){buffer, sizeof buffer});
     memset(ring, 0, PROBE_SIZE);
@@ -95,6 +98,11 @@ Test(faulty_publisher, is_refused_by_name_and_the_last_version_stays)
         {{FRAME_BEGIN, .begin = {SIZE, 0}}, "not expected"},
         {{FRAME_HASH_ASK, .hash_ask = {0, 1, 1}}, "not expected"},
         {{FRAME_LATEST, .latest = {8}}, "goes back"},
+        {{FRAME_COMPRESSED, .packed = {SLOT}}, "no LZ4 block"},
+        {{FRAME_FETCH, .tail = {past_end, RECORD_HEADER_SIZE}}, "outside the dataset"},
+        {{FRAME_FETCH, .tail = {cut_off, RECORD_HEADER_SIZE}}, "no relay was named"},
+        {{FRAME_FOLLOW, .tail = {(const uint8_t *)"h:1\033", 4}}, "no address"},
+        {{FRAME_PULLED, .pulled = {1}}, "not expected"},
     };
     start_with_version_5();
     assert_has_version_5();
@@ -122,6 +130,83 @@ Test(faulty_publisher, cannot_fill_the_memory_with_one_endless_update)
         result = result != 0 ? result : receive((struct frame){.type = FRAME_RELEASE});
     }
     cr_assert_eq(result, FABSYNC_EPROTOCOL);
+    assert_has_version_5();
+    fs_store_free(&store);
+}
+
+/* Returns whether the follower reports success, after a relay has given it `byte` throughout. */
+static bool fetch_sixes(uint8_t byte)
+{
+    static uint8_t relay_ring[SLOT];
+    struct tap tap = {relay_ring, {0}, SLOT, 1};
+    struct range_list list = {0};
+    uint8_t hash[HASH_SIZE];
+    fs_range_list_add(&list, (struct range){10, 20});
+    fs_range_list_hash(&list, memset(relay_ring, 6, SLOT), BACK_TO_BACK, EPOCH, hash);
+    struct frame fetch = {FRAME_FETCH, .tail = range_list_encoded(&list)};
+    read_number(&(struct reader){hash, 8}, 8, &fetch.fetch.hash_low);
+    read_number(&(struct reader){hash + 8, 8}, 8, &fetch.fetch.hash_high);
+    cr_assert_eq(receive(fetch), 0, "%s", error.text);
+
+    subscription.follower.is_rerouted = false;
+    fs_tap_output(&tap, &subscription, &(struct writer){buffer, sizeof buffer});
+    memset(relay_ring, byte, SLOT);
+    struct frame pulled = {FRAME_PULLED, .pulled = {11}};
+    cr_assert_eq(fs_tap_receive(&tap, &subscription, &pulled, &error), FABSYNC_EPROTOCOL);
+    pulled.pulled.length = 10;
+    cr_assert_eq(fs_tap_receive(&tap, &subscription, &pulled, &error), 0);
+    cr_assert_eq(fs_tap_receive(&tap, &subscription, &pulled, &error), FABSYNC_EPROTOCOL);
+
+    struct frame answer;
+    fs_subscription_output(&subscription, &(struct writer){buffer, sizeof buffer});
+    cr_assert_eq(fs_frame_read(&(struct reader){buffer, sizeof buffer}, &answer, &error), 1);
+    cr_assert_eq(answer.type, FRAME_FETCHED);
+    return answer.fetched.got != 0;
+}
+
+Test(faulty_relay, gets_no_byte_stored_but_those_that_the_publisher_has)
+{
+    start_with_version_5();
+    cr_assert_eq(receive((struct frame){FRAME_FOLLOW, .tail = {(const uint8_t *)"h:2", 3}}), 0);
+    cr_assert_eq(receive((struct frame){FRAME_BEGIN, .begin = {SIZE, 10}}), 0);
+    cr_assert(!fetch_sixes(7) && store.staging.load == 0);
+    cr_assert(fetch_sixes(6) && store.staging.load > 0);
+    assert_has_version_5();
+    fs_store_free(&store);
+}
+
+static uint64_t pull(struct relay *relay, struct range range, uint8_t *slot)
+{
+    struct patch_index index = {0};
+    struct range_list list = {0};
+    struct output output = {{buffer, sizeof buffer}, slot, SLOT};
+    fs_range_list_add(&list, range);
+    if (fs_relay_receive(relay, &(struct frame){FRAME_PULL, .tail = range_list_encoded(&list)},
+                         &error) != 0)
+        return UINT64_MAX;
+    fs_relay_output(relay, &store, &index, &output);
+    fs_patch_index_free(&index);
+    return output.write.length;
+}
+
+Test(faulty_follower, is_sent_only_the_dataset)
+{
+    static const uint8_t record[] = {2, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 9};
+    struct relay relay;
+    uint8_t slot[SLOT];
+    struct frame tap = {FRAME_TAP, .tap = {EPOCH, 0, 0, UINT32_MAX, 1}};
+    start_with_version_5();
+    cr_assert_eq(receive((struct frame){FRAME_BEGIN, .begin = {SIZE, 1}}), 0);
+    cr_assert_eq(receive((struct frame){FRAME_INLINE, .tail = {record, sizeof record}}), 0);
+    cr_assert_eq(fs_relay_open(&relay, &tap, EPOCH + 1, &error), FABSYNC_ENOENT);
+    cr_assert_eq(fs_relay_open(&relay, &tap, EPOCH, &error), 0);
+
+    cr_assert_eq(pull(&relay, (struct range){1, 4}, slot), 3);
+    cr_assert_arr_eq(slot, ((uint8_t[]){5, 9, 5}), 3);
+    cr_assert_eq(pull(&relay, (struct range){SIZE - 1, SIZE + 1}, slot), 0);
+    cr_assert_eq(pull(&relay, (struct range){UINT64_MAX - 1, UINT64_MAX}, slot), 0);
+    cr_assert_eq(pull(&relay, (struct range){0, SLOT + 1}, slot), 0);
+    cr_assert_eq(pull(&relay, (struct range){1, 1}, slot), UINT64_MAX);
     assert_has_version_5();
     fs_store_free(&store);
 }
