@@ -22,6 +22,8 @@ const struct flag flag_insecure = {"--insecure", NULL,
                                    "listen beyond loopback with no key, open to anyone"};
 const struct flag flag_clear_bulk = {"--clear-bulk", NULL,
                                      "with a key, leave bulk data unprotected if both ends say so"};
+const struct flag flag_compress = {"--compress", NULL,
+                                   "compress, for a thin link; either end may ask"};
 const struct flag flag_timeout = {"--timeout", "SECONDS",
                                   "give up on a peer that is silent or away this long"};
 const struct flag flag_max_size = {"--max-size", "SIZE",
@@ -150,7 +152,8 @@ static bool make_options(struct arguments *arguments)
     options->key_file = flag_value(arguments, &flag_key_file);
     options->bind = flag_value(arguments, &flag_bind);
     options->flags = (has_flag(arguments, &flag_insecure) ? FABSYNC_INSECURE : 0U) |
-                     (has_flag(arguments, &flag_clear_bulk) ? FABSYNC_CLEAR_BULK : 0U);
+                     (has_flag(arguments, &flag_clear_bulk) ? FABSYNC_CLEAR_BULK : 0U) |
+                     (has_flag(arguments, &flag_compress) ? FABSYNC_COMPRESS : 0U);
     options->log = log_to_terminal;
 
     double seconds = 0;

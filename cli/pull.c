@@ -192,7 +192,7 @@ const struct command pull_command = {
     .example = "fabsync pull '127.0.0.1:7420/*.dat' copies/ --follow",
     .flags = FLAGS(&flag_follow, &flag_delete, BOUND_FLAGS, &flag_skip_busy, &flag_lease,
                    &flag_compare, &flag_no_flush, &flag_max_size, &flag_json, NETWORK_FLAGS,
-                   &flag_clear_bulk, &flag_bind),
+                   &flag_clear_bulk, &flag_compress, &flag_bind),
     .fewest_operands = 2,
     .most_operands = 2,
     .run = pull,

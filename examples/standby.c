@@ -19,7 +19,7 @@ static void use(const fabsync_view *view)
            (view->flags & FABSYNC_VIEW_UNCONFIRMED) != 0 ? ", from before the restart" : "");
 }
 
-/* Prints what is new. `waiting_for` is why the last acquire gave no view. */
+/* Prints what is new. `waiting_for` is why the last acquire gave no view, or NULL. */
 static void report(fabsync_replica *replica, const char *waiting_for)
 {
     static char told[1024];
@@ -28,12 +28,12 @@ static void report(fabsync_replica *replica, const char *waiting_for)
     fabsync_replica_status(replica, &status);
     if (status.save_error != 0)
         (void)snprintf(line, sizeof line, "not saving: %s", status.save_error_text);
-    else if (status.state != FABSYNC_STATE_LIVE)
+    else if (status.state != FABSYNC_STATE_LIVE && waiting_for != NULL)
         (void)snprintf(line, sizeof line, "%s", waiting_for);
-    else if (status.saved_version != status.version)
-        (void)snprintf(line, sizeof line, "saving version %" PRIu64, status.version);
+    else if (status.state == FABSYNC_STATE_LIVE && status.saved_version != 0)
+        (void)snprintf(line, sizeof line, "version %" PRIu64 " is on disk", status.saved_version);
     else
-        (void)snprintf(line, sizeof line, "version %" PRIu64 " is on disk", status.version);
+        return;
     if (strcmp(line, told) != 0)
         puts(memcpy(told, line, strlen(line) + 1));
 }
@@ -57,6 +57,7 @@ int main(int argc, char **argv)
             use(view);
             seen = view->serial;
             fabsync_release(view);
+            report(replica, NULL);
         } else if (result == FABSYNC_ETIMEDOUT) {
             report(replica, fabsync_last_error());
             result = 0;

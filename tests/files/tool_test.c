@@ -62,6 +62,14 @@ Test(tool, ls_and_cat_are_right_past_4_gib)
     ASSERT_SAID("ond\n");
 }
 
+Test(tool, posix_compress_shortens_what_travels)
+{
+    MUST("yes | head -c 4M >in/a && %s out --compress --json report && cmp in/a out/a",
+         tool("pull", "a"));
+    MUST("tr -d ' \\t\\n' <report | sed 's/.*\"wire_bytes\":{\"value\":/ wire=/'; echo");
+    cr_assert_lt(field(said, "wire"), MIB);
+}
+
 Test(tool, follower_mirrors_a_live_folder)
 {
     static const char *const changes[] = {"echo a >in/a", "echo b >>in/a",
