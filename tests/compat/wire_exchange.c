@@ -57,7 +57,7 @@ static void next_bytes(struct bytes *bytes)
     const char *word = strtok(NULL, " \n");
     bytes->length = word != NULL ? strlen(word) / 2 : 0;
     require(bytes->length <= sizeof bytes->at, "it is too long");
-    for (size_t i = 0; i < bytes->length; i++)
+    for (size_t i = 0; word != NULL && i < bytes->length; i++)
         bytes->at[i] = (uint8_t)strtoul((char[]){word[2 * i], word[2 * i + 1], '\0'}, NULL, 16);
 }
 

@@ -8,7 +8,7 @@ scratch=$(mktemp -d)
 trap 'chmod -R u+w "$scratch" && rm -rf --one-file-system "$scratch"' EXIT
 
 passed() {
-    echo "passed: $*"
+    echo "$*: passed"
 }
 
 # await_line DESCRIPTOR PATTERN: reads until a line matches, and leaves it in $line.

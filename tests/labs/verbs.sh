@@ -6,6 +6,7 @@ readonly BOOT_MODULES=(virtio_pci 9pnet_virtio 9p)
 readonly MODULE_FOLDERS=(crypto lib drivers/virtio drivers/char drivers/net/veth.ko
     drivers/infiniband/core drivers/infiniband/sw/rxe fs/9p fs/netfs fs/fscache fs/configfs
     fs/overlayfs net/9p net/ipv4 net/ipv6 net/netfilter net/sched)
+# What protects a real system, and its emulated clock device, would only cost time here.
 readonly KERNEL_OPTIONS=(console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests norandmaps
     init_on_alloc=0 tsc=reliable)
 
@@ -90,12 +91,10 @@ lab_run() {
             -device "virtserialport,chardev=$stream,name=$stream")
     done
     # Offered ERMS, the guest would copy and clear memory one emulated byte at a time.
-    # It would also have its code translated anew at each random address, walk
-    # a fifth level of page tables, and read the time from an emulated device.
+    # Five levels of page tables and the guards on user memory are dear to emulate too.
     # The two redirections let the copiers end even if qemu never opens their pipes.
     with_deadline qemu-system-x86_64 -accel tcg -cpu max,-erms,-fsrm,-la57,-smap,-smep,-pku \
-        -smp 2 -m 4G -nic none \
-        -nodefaults -display none -no-reboot -serial "file:$job/console" \
+        -smp 2 -m 4G -nic none -nodefaults -display none -no-reboot -serial "file:$job/console" \
         -kernel "$kernel/vmlinuz" -initrd "$initrd/initrd" \
         -append "${KERNEL_OPTIONS[*]}" \
         -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \
