@@ -39,11 +39,12 @@ tests_unit_tests_LDADD = libinternal.la $(CRITERION_LIBS)
 tests_library_tests_SOURCES = tests/integration/bad_input_test.c tests/integration/pair.c \
 	tests/integration/pair.h tests/integration/placement_test.c \
 	tests/integration/publishing_test.c tests/integration/reading_test.c \
+	tests/integration/thin_link_test.c \
 	tests/integration/second_copy_test.c $(CHECKED)
 tests_library_tests_CPPFLAGS = $(SUITE_CPPFLAGS)
 tests_library_tests_LDADD = libinternal.la $(SUITE_LIBS)
 
-tests_process_tests_SOURCES = tests/integration/process_test.c
+tests_process_tests_SOURCES = tests/integration/process_test.c tests/integration/relay_test.c
 tests_process_tests_CPPFLAGS = $(SUITE_CPPFLAGS)
 tests_process_tests_LDADD = $(SUITE_LIBS)
 

@@ -110,7 +110,8 @@ Test(relays, with_a_key_they_prove_it_to_one_another)
     struct process relay = start_relay("option key " KEY, address);
     struct process stranger = start_actor("FABSYNC_TEST_REPLICA");
     ask(&stranger, text("subscribe %s/data", address));
-    ASSERT_CONTAINS(try_to(&stranger, "view"), "the server needs a key");
+    try_to(&stranger, "view");
+    ASSERT_CONTAINS(stranger.line, "the server needs a key");
     dismiss(&stranger);
     dismiss(&relay);
     dismiss_all(NULL);
@@ -140,4 +141,21 @@ Test(relays, a_killed_one_is_routed_round_in_mid_update)
     assert_catches_up(&relays[2], &publisher);
     UNTIL_RELAYED(&relays[1], RELAYS - 1);
     dismiss_all(&relays[1]);
+}
+
+Test(relays, an_address_that_cannot_be_listened_on_fails_subscribe)
+{
+    static const char *const cases[][3] = {
+        {"option flags 0", "option relay 0.0.0.0:0", "with no key"},
+        {"option flags 0", "option relay host:port", "the option `relay`"},
+        {"option flags 2", "option relay 127.0.0.1:0", "one-time reader"},
+    };
+    struct process actor = start_actor("FABSYNC_TEST_REPLICA");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        ask(&actor, cases[i][0]);
+        ask(&actor, cases[i][1]);
+        try_to(&actor, text("subscribe %s/data", restartable_address()));
+        ASSERT_CONTAINS(actor.line, cases[i][2]);
+    }
+    dismiss(&actor);
 }
