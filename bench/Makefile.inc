@@ -9,7 +9,6 @@ libtoolkit_a_SOURCES += \
 
 # For scripts/compare, which builds it.
 EXTRA_PROGRAMS = bench/workload/workload
-CLEANFILES += $(EXTRA_PROGRAMS)
 bench_workload_workload_SOURCES = \
 	bench/workload/commits.c bench/workload/copies.c bench/workload/follower.c \
 	bench/workload/main.c bench/workload/redis.c bench/workload/socket_loop.c \

@@ -121,6 +121,10 @@ void tracking_job(void)
         figure("writes_and_commit", (double)(committed - began));
     }
     source_verify(&source);
+    fabsync_status status = FABSYNC_STATUS_INIT;
+    must(fabsync_dataset_status(source.dataset, &status));
+    if ((status.flags & FABSYNC_STATUS_COMPARES_ALL) != 0)
+        (void)fputs("This system tracks no writes, so each commit compared all.\n", stderr);
     figure("publisher_peak", (double)process_peak_memory());
     fabsync_server_close(server);
 }

@@ -1,12 +1,13 @@
 /* Failing, printing figures, and making data. */
 #include "bench/workload/workload.h"
 
+#include "base/hash.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 /* A kernel may keep this much of what is freed for one CPU's own use. */
 #define PER_CPU_FREE_LISTS (1024 * MIB)

@@ -2,6 +2,8 @@
 # The other tools, each with the best ordinary settings that were found for it.
 # shellcheck disable=SC2154 # links.sh sets `far`
 
+readonly REDIS_VALUE=1000000
+
 start_iperf3() {
     "${far[@]}" iperf3 --server --bind "$1" >/dev/null &
     await listens 5201
@@ -21,7 +23,7 @@ start_redis() {
         MALLOC_CONF=dirty_decay_ms:-1 redis-server --bind 127.0.0.1 --port $port \
             --unixsocket "$name.socket" --save '' --appendonly no --rdbcompression no --rdbchecksum no \
             --repl-diskless-sync yes --repl-diskless-sync-delay 0 --repl-diskless-load on-empty-db \
-            --client-output-buffer-limit replica 0 0 0 --hz 100 --enable-debug-command yes \
+            --client-output-buffer-limit replica 0 0 0 --enable-debug-command yes \
             --logfile "$name.log" &
         await test -S "$name.socket"
         port=$((port + 1))
@@ -46,8 +48,6 @@ redis_fill() {
     redis primary debug populate $(($1 / REDIS_VALUE)) key "$REDIS_VALUE" >/dev/null
 }
 
-readonly REDIS_VALUE=${REDIS_VALUE:-1000000}
-
 # redis_full_sync BYTES: by the replica's own log, from its asking until it has loaded all
 redis_full_sync() {
     redis replica replicaof no one >/dev/null
@@ -66,5 +66,5 @@ broadcast() {
     [[ -x broadcast ]] || mpicc -O2 -o broadcast "$HERE/broadcast.c"
     TMPDIR=$PWD mpirun --allow-run-as-root --oversubscribe --bind-to core:overload-allowed -n 2 \
         --mca pml ob1 --mca btl tcp,self --mca btl_tcp_if_include lo --mca oob_tcp_if_include lo \
-        ./broadcast "$1" "${MPI_PIECE:-1000000000}" </dev/null
+        ./broadcast "$1" "$GB" </dev/null
 }

@@ -32,7 +32,7 @@ bandwidth() {
 }
 
 for size in 64 4096 1048576; do
-    for _ in $(each_round 5); do
+    for _ in $(each_round 3); do
         take "theirs$size" fi_pingpong_mean $size
         take "ours$size" bench 'figure("mean"; "send"; "latency_mean")' \
             pingpong --operations send --sizes $size --duration "$duration"
