@@ -11,7 +11,8 @@ libtoolkit_a_SOURCES += \
 EXTRA_PROGRAMS = bench/workload/workload
 bench_workload_workload_SOURCES = \
 	bench/workload/commits.c bench/workload/copies.c bench/workload/follower.c \
-	bench/workload/main.c bench/workload/redis.c bench/workload/socket_loop.c \
-	bench/workload/source.c bench/workload/support.c bench/workload/workload.h
+	bench/workload/keeper.c bench/workload/main.c bench/workload/redis.c \
+	bench/workload/socket_loop.c bench/workload/source.c bench/workload/support.c \
+	bench/workload/workload.h
 bench_workload_workload_CPPFLAGS = $(TOOLKIT_CPPFLAGS)
 bench_workload_workload_LDADD = $(TOOLKIT_LIBS)

@@ -79,18 +79,21 @@ void beside_job(void)
     struct source small = source_publish(server, "data", settings.size, &followers[0], 1);
     struct source bulk = source_publish(server, "other", settings.other_size, &followers[1], 1);
     source_connect(&small);
-    source_connect(&bulk);
     for (uint64_t round = 0; round < settings.rounds; round++) {
         one_at_a_time("idle", time_commit, &small);
         struct latencies latencies = new_latencies();
+        pretouch(bulk.data.size);
         int64_t began = fs_now();
         source_tell(&bulk, TASK_SUBSCRIBE);
         while (time_commit(&small, &latencies) && !follower_has_answered(bulk.followers))
             continue;
         figure("copy_time", (double)(source_hear(&bulk).done_at - began));
         figure_latencies("busy", &latencies);
+        source_verify(&bulk);
+        source_tell(&bulk, TASK_LEAVE);
+        source_hear(&bulk);
+        pretouch(PAGE); /* for a keeper to settle */
     }
     source_verify(&small);
-    source_verify(&bulk);
     fabsync_server_close(server);
 }

@@ -36,7 +36,6 @@ static void subscribe(struct self *self, const char *source)
 {
     fabsync_options options = chosen_options();
     options.relay = settings.relays ? self->relay : NULL;
-    fabsync_replica_close(self->replica);
     must(fabsync_subscribe(source, &options, &self->replica));
 }
 
@@ -90,6 +89,10 @@ static uint64_t wire_bytes(struct self *self)
 static struct answer obey(struct self *self, const struct order *order)
 {
     struct answer answer = {0};
+    if (order->task == TASK_LEAVE) {
+        fabsync_replica_close(self->replica);
+        return answer;
+    }
     int64_t cpu_before = process_cpu_time();
     if (order->task == TASK_SUBSCRIBE)
         subscribe(self, order->source);

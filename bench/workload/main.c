@@ -17,6 +17,8 @@ static const struct job {
     {"tracking", tracking_job, "commits of unannounced writes, and hashing the whole"},
     {"commits", commits_job, "64-byte commits: in a stream, and one at a time"},
     {"beside", beside_job, "one at a time, alone and while another dataset is copied"},
+    {"keep", keep_job, "keeps that much memory warm for the others"},
+    {"pretouch", pretouch_job, "what the other jobs do before a timed step"},
     {"redis-stream", redis_stream_job, "pipelined SETRANGE of 64 bytes, and then WAIT 1"},
     {"redis-single", redis_single_job, "SET of 64 bytes with WAIT 1, one at a time"},
 };
@@ -44,6 +46,7 @@ static const struct setting {
     {"path", "of Redis's socket", .text = &settings.path},
     {"key", "a key file", .text = &settings.key_file},
     {"relay", "replicas relay", .choice = &settings.relays},
+    {"kept", "a keep job is running", .choice = &settings.is_kept_warm},
     {"log", "prints the library's log", .choice = &settings.logs},
     {"compress", "FABSYNC_COMPRESS", .flag = FABSYNC_COMPRESS},
     {"second-copy", "FABSYNC_SECOND_COPY", .flag = FABSYNC_SECOND_COPY},

@@ -9,9 +9,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* A kernel may keep this much of what is freed for one CPU's own use. */
-#define PER_CPU_FREE_LISTS (1024 * MIB)
-
 void die(const char *format, ...)
 {
     va_list arguments;
@@ -87,15 +84,6 @@ struct memory new_memory(size_t size)
     if (memory_open(&memory, size, &error) != 0)
         die("%s", error.text);
     return memory;
-}
-
-void pretouch(uint64_t size)
-{
-    struct memory memory =
-        new_memory(MIN(size + MIN(size, PER_CPU_FREE_LISTS), fs_memory_available() / 10 * 9));
-    for (size_t offset = 0; offset < memory.size; offset += PAGE)
-        memory.bytes[offset] = 1;
-    memory_close(&memory);
 }
 
 static uint64_t place;

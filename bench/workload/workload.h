@@ -20,7 +20,7 @@
 struct settings {
     uint64_t size, other_size, replicas, duration, rounds, changed, flags;
     const char *listen, *hosts, *key_file, *path;
-    bool relays, scatters, is_text, polls, logs;
+    bool relays, scatters, is_text, polls, logs, is_kept_warm;
 };
 
 extern struct settings settings;
@@ -30,6 +30,8 @@ void socket_job(void);
 void tracking_job(void);
 void commits_job(void);
 void beside_job(void);
+void keep_job(void);
+void pretouch_job(void);
 void redis_stream_job(void);
 void redis_single_job(void);
 
@@ -52,8 +54,6 @@ typedef bool timed_fn(void *context, struct latencies *latencies);
 void one_at_a_time(const char *name, timed_fn *once, void *context);
 
 struct memory new_memory(size_t size);
-/* Touches and frees that much, for the reason that `bench replicate --pretouch` does. */
-void pretouch(uint64_t size);
 uint64_t draw(void);
 /* With bytes that it has not given before: noise, or with the setting `text` a table of trades. */
 void fill(uint8_t *bytes, size_t length);
@@ -63,13 +63,20 @@ void send_all(int socket, const void *bytes, size_t length);
 /* False if the stream has ended. */
 bool receive_all(int socket, void *bytes, size_t length);
 
+/* ---- keeper.c ---- */
+
+/* Before a timed step takes that much memory: touches and frees it, or what a keeper leaves free.
+ */
+void pretouch(uint64_t size);
+
 /* ---- follower.c: a replica in a process of its own ---- */
 
 enum task {
-    TASK_SUBSCRIBE, /* anew, and then as the next */
+    TASK_SUBSCRIBE, /* and then as the next */
     TASK_AWAIT,     /* until a reader holds the version */
     TASK_READ,      /* takes each new view, until the next order comes */
-    TASK_HASH
+    TASK_HASH,
+    TASK_LEAVE
 };
 
 struct answer {

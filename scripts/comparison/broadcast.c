@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 
 #define HUGE_PAGE ((size_t)2 << 20)
-#define PER_CPU_FREE_LISTS ((size_t)1 << 30)
+#define LEFT_FREE ((size_t)512 << 20) /* by bench/workload/keeper.c */
 
 static void die(const char *why)
 {
@@ -29,7 +29,6 @@ static uint64_t *new_memory(size_t size)
 /* As the other contestants do. */
 static void pretouch(size_t size)
 {
-    size += size < PER_CPU_FREE_LISTS ? size : PER_CPU_FREE_LISTS;
     volatile uint64_t *words = new_memory(size);
     for (size_t i = 0; i < size / sizeof *words; i += 4096 / sizeof *words)
         words[i] = 1;
@@ -50,7 +49,7 @@ int main(int count, char **arguments)
         words[i] = i;
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank != 0)
-        pretouch(total * sizeof *words);
+        pretouch(LEFT_FREE);
     MPI_Barrier(MPI_COMM_WORLD);
 
     double began = MPI_Wtime();

@@ -52,6 +52,7 @@ redis_fill() {
 redis_full_sync() {
     redis replica replicaof no one >/dev/null
     redis replica flushall sync >/dev/null
+    workload pretouch
     : >replica.log
     redis replica replicaof 127.0.0.1 6379 >/dev/null
     timeout 300 grep -qm 1 'Finished with success' < <(tail -n +1 -f replica.log)

@@ -8,10 +8,11 @@ readonly SWITCH_RATE=${FABSYNC_COMPARE_BITS:-200000000}
 many_replicas() {
     local size=$2 count step
     local -A targets=([8]=$4 [32]=$5) steps=([first]='first copy' [update]='half changed')
+    keep_warm $((size * 50))
     link_many 32 "$SWITCH_RATE"
     for _ in $(each_round "$3"); do
         for count in 1 8 32; do
-            take $count "$workload" copy size="$size" changed=$((size / 2)) replicas=$count \
+            take $count workload copy size="$size" changed=$((size / 2)) replicas=$count \
                 listen="$NEAR" hosts="$hosts" "${@:6}"
         done
     done

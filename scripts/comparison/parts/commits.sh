@@ -6,10 +6,10 @@ sample=(size=$((100 * MB)) duration="$(sized 700 100)")
 start_redis
 redis_follow
 for _ in $(each_round 7); do
-    take redis "$workload" redis-stream path=primary.socket "${sample[@]}"
-    take redis "$workload" redis-single path=primary.socket "${sample[@]}"
-    take fabsync "$workload" commits "${sample[@]}"
-    take spinning "$workload" commits "${sample[@]}" spin
+    take redis workload redis-stream path=primary.socket "${sample[@]}"
+    take redis workload redis-single path=primary.socket "${sample[@]}"
+    take fabsync workload commits "${sample[@]}"
+    take spinning workload commits "${sample[@]}" spin
 done
 row stream "64-byte commits, beside pipelined \`SETRANGE\`" 1/s fabsync.rate redis.rate '>=3'
 row rate "64-byte commits" 1/s fabsync.rate '' '>=2000000'

@@ -4,10 +4,10 @@ copy=(copy size="$(sized $((16 * MB)) $((2 * MB)))" listen="$NEAR")
 
 link_two 100000000
 for _ in $(each_round 2); do
-    take text "$workload" "${copy[@]}" hosts="$hosts" text
-    take packed-text "$workload" "${copy[@]}" hosts="$hosts" text compress
-    take noise "$workload" "${copy[@]}" hosts="$hosts"
-    take packed-noise "$workload" "${copy[@]}" hosts="$hosts" compress
+    take text workload "${copy[@]}" hosts="$hosts" text
+    take packed-text workload "${copy[@]}" hosts="$hosts" text compress
+    take noise workload "${copy[@]}" hosts="$hosts"
+    take packed-noise workload "${copy[@]}" hosts="$hosts" compress
 done
 for data in text noise; do
     row "$data" "first copy of $data at 100 Mbit/s, compressed beside not" B/s \

@@ -7,11 +7,12 @@ need_memory $((size * 5))
 start_redis
 redis_fill "$size"
 redis_full_sync "$size" >/dev/null
+keep_warm $((size * 9 / 4))
 for _ in $(each_round 5); do
     take redis redis_full_sync "$size"
     take mpi broadcast "$size"
-    take socket "$workload" socket size="$size"
-    take fabsync "$workload" copy size="$size" changed=$((size / 4)) scatter
+    take socket workload socket size="$size"
+    take fabsync workload copy size="$size" changed=$((size / 4)) scatter
 done
 row socket "first copy, beside a plain socket loop" B/s fabsync.first_rate socket.rate '>=0.95'
 row redis "first copy, beside Redis's full sync" B/s fabsync.first_rate redis.rate '>=3'
