@@ -3,6 +3,9 @@
 
 #include <stdlib.h>
 
+#define PREFETCH_FROM (4 * CACHE_LINE)
+#define PREFETCH_TO (6 * CACHE_LINE)
+
 struct journal_page {
     struct journal_page *next;
     struct range positions;
@@ -46,6 +49,10 @@ bool fs_journal_append(struct journal *journal, const struct transaction *transa
                              transaction->packed_size};
     for (size_t i = 0; i < transaction->count; i++)
         record_write(&records, transaction->list[i], data + transaction->list[i].start);
+    /* The next commits' room was last read on another core. */
+    for (size_t ahead = PREFETCH_FROM; ahead < PREFETCH_TO; ahead += CACHE_LINE)
+        if (ahead < journal->page_size - (size_t)(records.at - page->records))
+            __builtin_prefetch(records.at + ahead, 1);
     journal->end += transaction->packed_size;
     page->positions.end = journal->end;
     page->version = version;

@@ -1,6 +1,7 @@
 /* One sweep over a debt: windows for long extents, packing for the rest. */
 #include "core/pass_internal.h"
 
+#define PREFETCHED (8 * CACHE_LINE)
 #define NO_SEEK UINT64_MAX
 
 void fs_pass_start(struct pass *pass, struct debt *debt, uint64_t version, bool staged)
@@ -98,6 +99,15 @@ void fs_pass_pack(struct pass *pass, const struct publisher *publisher, struct r
     pass->moved += range_length(run);
 }
 
+/* The processor cannot guess where a scattered run starts, but does read on from there. */
+static void prefetch_next_run(const struct pass *pass, const uint8_t *data)
+{
+    struct range run;
+    if (next_run(pass, PREFETCHED, &run))
+        for (uint64_t at = run.start; at < run.end; at += CACHE_LINE)
+            __builtin_prefetch(data + at);
+}
+
 static void pack_runs(struct pass *pass, const struct publisher *publisher, struct writer *records)
 {
     const struct tuning *tuning = &publisher->tuning;
@@ -108,8 +118,9 @@ static void pack_runs(struct pass *pass, const struct publisher *publisher, stru
         run = fs_pass_cut(pass, run, record_room(records));
         if (run.start == run.end)
             return;
-        fs_pass_pack(pass, publisher, run, records);
         pass->cursor = run.end;
+        prefetch_next_run(pass, publisher->data);
+        fs_pass_pack(pass, publisher, run, records);
     }
 }
 

@@ -21,11 +21,11 @@ struct tuning fs_tuning(uint64_t budget, uint64_t session_cost, int64_t max_writ
         .granule_limit = 16 * KIB,
         .window_min = MIB,
         .window_max = 8 * MIB,
-        .coarse_block = 256 * KIB,
-        .coarse_blocks_per_ask = 8,
+        .coarse_block = 64 * KIB,
+        .coarse_blocks_per_ask = 32,
         .fine_block = 2 * KIB,
         .relay_min = 4 * MIB,
-        .span = MIB - 16 * KIB, /* so that it fits a slot as records */
+        .span = 960 * KIB, /* it fits a slot as records, and halves twice */
         .fetch_min = KIB,
         .relay_patience = 350 * MILLISECOND,
     };

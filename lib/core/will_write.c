@@ -184,6 +184,11 @@ static struct range first_slice(struct publisher *publisher, struct range range)
 
 bool fs_will_write_at_once(struct publisher *publisher, struct range range)
 {
+    /* A small commit's largest cost is the cache miss of its store. This starts that early. */
+    if (range.start < range.end) {
+        __builtin_prefetch(publisher->data + range.start, 1);
+        __builtin_prefetch(publisher->data + range.end - 1, 1);
+    }
     FOR_EACH_SESSION (session, publisher)
         if (fs_block_set_overlaps(&session->pass.debt.ranges, range) ||
             (session->owed_is_whole && fs_block_set_overlaps(&session->owed.ranges, range)))
