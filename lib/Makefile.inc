@@ -16,7 +16,8 @@ libinternal_la_SOURCES = \
 	lib/core/follower.c lib/core/follower.h lib/core/greeting.c lib/core/greeting.h \
 	lib/core/image.c lib/core/image.h lib/core/journal.c lib/core/journal.h \
 	lib/core/memory_source.h lib/core/output.c lib/core/output.h lib/core/owing.c \
-	lib/core/pass.c lib/core/pass.h lib/core/pass_internal.h lib/core/patch_index.c \
+	lib/core/pass.c lib/core/pass.h \
+	lib/core/patching.c lib/core/patching.h lib/core/pass_internal.h lib/core/patch_index.c \
 	lib/core/patch_index.h lib/core/publisher.c lib/core/publisher.h lib/core/range_list.c \
 	lib/core/range_list.h lib/core/relay.c lib/core/relay.h lib/core/resync.c \
 	lib/core/resync.h lib/core/session.c lib/core/session.h lib/core/span.c lib/core/spare.c \
@@ -31,7 +32,8 @@ libinternal_la_SOURCES = \
 	lib/fabric/provider.c lib/fabric/provider.h lib/fabric/region.c lib/fabric/wait.c \
 	lib/os/os.h lib/os/resolve.c lib/os/resolve.h lib/os/spin.c lib/os/spin.h \
 	lib/os/strangers.h \
-	lib/runtime/admission.c lib/runtime/call.c lib/runtime/call.h lib/runtime/caller.c \
+	lib/runtime/admission.c lib/runtime/assistant.c lib/runtime/assistant.h \
+	lib/runtime/call.c lib/runtime/call.h lib/runtime/caller.c \
 	lib/runtime/caller.h lib/runtime/client.c lib/runtime/connection.c lib/runtime/dataset.c \
 	lib/runtime/dataset_status.c lib/runtime/dialer.c lib/runtime/dialer.h \
 	lib/runtime/events.c lib/runtime/events.h lib/runtime/handshake.c lib/runtime/handshake.h \

@@ -32,11 +32,12 @@ tests_simulate_CPPFLAGS = $(INTERNAL_CPPFLAGS)
 tests_simulate_LDADD = libinternal.la
 
 tests_unit_tests_SOURCES = tests/unit/block_set_test.c tests/unit/budget_test.c \
-	tests/unit/faulty_peer_test.c tests/unit/text_test.c
+	tests/unit/faulty_peer_test.c tests/unit/spin_test.c tests/unit/text_test.c
 tests_unit_tests_CPPFLAGS = $(SUITE_CPPFLAGS)
 tests_unit_tests_LDADD = libinternal.la $(CRITERION_LIBS)
 
-tests_library_tests_SOURCES = tests/integration/bad_input_test.c tests/integration/pair.c \
+tests_library_tests_SOURCES = tests/integration/assistant_test.c tests/integration/spinning_test.c \
+	tests/integration/bad_input_test.c tests/integration/pair.c \
 	tests/integration/pair.h tests/integration/placement_test.c \
 	tests/integration/publishing_test.c tests/integration/reading_test.c \
 	tests/integration/thin_link_test.c \

@@ -7,13 +7,12 @@
 #include <emmintrin.h>
 
 #define LINE ((size_t)64)
-#define SHORTEST (8 * LINE)
 #define READ_AHEAD 2048
 
 void fs_stream_copy(uint8_t *target, const uint8_t *source, size_t length)
 {
     size_t done = 0;
-    if (length >= SHORTEST) {
+    if (length >= SHORTEST_STREAM) {
         done = -(uintptr_t)target % LINE;
         memcpy(target, source, done);
         for (; length - done >= LINE; done += LINE) {

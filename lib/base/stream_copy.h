@@ -5,6 +5,9 @@
 
 #include "base/basics.h"
 
+/* Shorter copies go through the cache. */
+#define SHORTEST_STREAM 512
+
 void fs_stream_copy(uint8_t *target, const uint8_t *source, size_t length);
 /* After a run of copies, and before another thread may look. */
 void fs_stream_flush(void);

@@ -10,6 +10,7 @@
 /* Small updates stay in small pages at the start of the first segment, and keep them warm. */
 #define SMALL_SHARE 32
 #define WARM_SHARE 4
+#define NEAR_SHARE 8
 
 struct segment {
     uint8_t *bytes;
@@ -69,6 +70,18 @@ bool fs_staging_take(struct staging *staging, size_t length, struct space *space
     segment->touched = MAX(segment->touched, end);
     segment->users++;
     return true;
+}
+
+struct range fs_staging_ahead(const struct staging *staging, uint64_t length)
+{
+    /* An unused segment may not be the next, and then nothing would give its pages back. */
+    if (staging->segment_count == 0 || staging->segments[staging->current].users == 0)
+        return (struct range){0};
+    const struct segment *segment = &staging->segments[staging->current];
+    uint64_t base = (uintptr_t)segment->bytes;
+    uint64_t end = segment->used + MIN(length, segment->committed - segment->used);
+    uint64_t start = MIN(segment->used + staging->segment_size / NEAR_SHARE, end);
+    return (struct range){base + start, base + end};
 }
 
 static void release_segment(struct staging *staging, uint32_t index)

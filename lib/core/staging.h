@@ -37,6 +37,8 @@ struct staging {
 bool fs_staging_take(struct staging *staging, size_t length, struct space *space);
 bool fs_staging_push(struct staging *staging, struct range range, struct space space);
 void fs_staging_let_go(struct staging *staging, struct space space);
+/* The addresses that the next `length` bytes will take in this segment, but for the nearest. */
+struct range fs_staging_ahead(const struct staging *staging, uint64_t length);
 
 /* The patches so far make a complete update. */
 void fs_staging_seal(struct staging *staging);

@@ -9,7 +9,6 @@
 
 #define CHANGES_LIMIT ((size_t)1 << 20)
 #define BYTES_PER_CHANGE 128
-#define PREFETCH_DISTANCE 8
 /* What a patch costs beyond its bytes: about a cache miss. */
 #define PATCH_EFFORT 256
 
@@ -73,6 +72,7 @@ int fs_store_begin(struct store *store, uint64_t size, uint64_t bytes, struct er
         (store->limits.second_copy && !fs_image_prepare(&store->spare.image, size)))
         return fail_dataset_too_big(store, size, error);
     store->exceeds_cache = bytes >= store->limits.backlog;
+    store->untaken = bytes;
     if (!store_has_version(store)) {
         store->filled = MIN(store->filled, size);
         fs_image_resize(&store->image, store->filled, store->filled);
@@ -98,6 +98,7 @@ static int spend(struct store *store, uint64_t bytes, struct error *error)
 
 int fs_store_take(struct store *store, struct range range, struct space *space, struct error *error)
 {
+    store->untaken -= MIN(store->untaken, range_length(range));
     if (!store_has_version(store)) {
         *space = (struct space){.bytes = store->image.bytes + range.start};
         return 0;
@@ -120,14 +121,6 @@ int fs_store_put(struct store *store, struct range range, struct space space, st
     return result;
 }
 
-static void copy(const struct store *store, uint8_t *target, const uint8_t *source, size_t length)
-{
-    if (store->exceeds_cache)
-        fs_stream_copy(target, source, length);
-    else
-        memcpy(target, source, length);
-}
-
 int fs_store_copy_in(struct store *store, struct range range, const uint8_t *bytes,
                      struct error *error)
 {
@@ -135,7 +128,10 @@ int fs_store_copy_in(struct store *store, struct range range, const uint8_t *byt
     int result = fs_store_take(store, range, &space, error);
     if (result != 0)
         return result;
-    copy(store, space.bytes, bytes, range_length(range));
+    if (store->exceeds_cache)
+        fs_stream_copy(space.bytes, bytes, range_length(range));
+    else
+        memcpy(space.bytes, bytes, range_length(range));
     result = fs_store_put(store, range, space, error);
     fs_store_let_go(store, space);
     return result;
@@ -151,6 +147,7 @@ void fs_store_complete(struct store *store, uint64_t epoch, uint64_t version, ui
 {
     bool first = !store_has_version(store);
     store->newest = (struct stamp){store->newest.serial + 1, epoch, version, size};
+    store->untaken = 0;
     fs_staging_seal(&store->staging);
     if (first) {
         store->shown = store->newest;
@@ -168,16 +165,26 @@ void fs_store_restore(struct store *store, uint64_t epoch, uint64_t version, uin
 
 void fs_store_abandon(struct store *store)
 {
+    store->untaken = 0;
     fs_staging_drop_unsealed(&store->staging);
 }
 
-/* Several updates may be applied as one, so a patch can lie beyond the size that they end at. */
-static void apply_patch(struct store *store, const struct patch *patch)
+struct range fs_store_ahead(const struct store *store)
 {
-    struct range range = {patch->offset, MIN(patch->offset + patch->length, store->image.size)};
-    if (range.start >= range.end)
+    uint64_t segment = store->limits.segment_size;
+    if (!store->exceeds_cache || store->untaken == 0)
+        return (struct range){0};
+    if (store_has_version(store))
+        return fs_staging_ahead(&store->staging, store->untaken);
+    uint64_t base = (uintptr_t)store->image.bytes;
+    return (struct range){base + MIN(store->filled + segment, store->image.size),
+                          base + MIN(store->filled + 2 * segment, store->image.size)};
+}
+
+static void note_change(struct store *store, struct range range)
+{
+    if (range.start == range.end)
         return;
-    copy(store, store->image.bytes + range.start, patch->bytes, range_length(range));
     fs_change_log_add(&store->changes, store->applying.serial, range);
     if (store->limits.second_copy)
         fs_spare_mark(&store->spare, range);
@@ -188,18 +195,18 @@ static void apply_patch(struct store *store, const struct patch *patch)
 static bool apply_patches(struct store *store)
 {
     struct staging *staging = &store->staging;
-    for (uint64_t effort = 0; staging->first < store->apply_end;) {
-        if (effort >= store->limits.apply_effort)
-            return false;
-        const struct patch *patch = &staging->patches[staging->first];
-        if (patch->length < PATCH_EFFORT && staging->first + PREFETCH_DISTANCE < store->apply_end &&
-            patch[PREFETCH_DISTANCE].offset < store->image.size)
-            __builtin_prefetch(store->image.bytes + patch[PREFETCH_DISTANCE].offset, 1);
-        apply_patch(store, patch);
-        effort += patch->length + PATCH_EFFORT;
+    size_t end = staging->first;
+    for (uint64_t effort = 0; end < store->apply_end && effort < store->limits.apply_effort; end++)
+        effort += staging->patches[end].length + PATCH_EFFORT;
+    if (end > staging->first)
+        fs_patch((struct patching){&store->image, &staging->patches[staging->first],
+                                   end - staging->first, store->exceeds_cache},
+                 &store->limits.sharer);
+    while (staging->first < end) {
+        note_change(store, patch_range(&staging->patches[staging->first], &store->image));
         fs_staging_pop(staging);
     }
-    return true;
+    return end == store->apply_end;
 }
 
 static bool spare_is_behind(const struct store *store)
@@ -260,9 +267,7 @@ bool fs_store_apply(struct store *store)
     bool sized = store->image.size == store->applying.size && store->image.move_target == NULL;
     if (!sized && !fs_image_resize(&store->image, store->applying.size, store->limits.apply_effort))
         return true;
-    bool done = apply_patches(store);
-    fs_stream_flush();
-    if (done) {
+    if (apply_patches(store)) {
         fs_staging_compact(&store->staging);
         store->shown = store->applying;
         store->applying.serial = 0;

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "core/change_log.h"
+#include "core/patching.h"
 #include "core/spare.h"
 #include "core/staging.h"
 
@@ -36,6 +37,7 @@ struct store_limits {
     uint64_t apply_effort; /* bytes applied in one call */
     size_t min_changes;    /* remembered however small the dataset */
     bool second_copy;
+    struct sharer sharer; /* for applying large updates */
 };
 
 struct store {
@@ -50,6 +52,7 @@ struct store {
     size_t apply_end;
     uint64_t filled;    /* before the first version: how far the image is worth comparing */
     uint64_t allowance; /* staging that the update under way may still use */
+    uint64_t untaken;   /* bytes that it has announced, and not yet taken room for */
     bool exceeds_cache; /* the latest update does */
     size_t views;       /* of the image */
     struct spare spare; /* empty without a second copy */
@@ -81,6 +84,9 @@ void fs_store_complete(struct store *store, uint64_t epoch, uint64_t version, ui
 void fs_store_abandon(struct store *store);
 /* In place of fs_store_complete(), for a first version that came from a saved copy. */
 void fs_store_restore(struct store *store, uint64_t epoch, uint64_t version, uint64_t size);
+/* The addresses that a large update will probably fill soon, though not at once. They stay mapped
+ * until the store is freed. */
+struct range fs_store_ahead(const struct store *store);
 
 /* ---- Showing it ---- */
 

@@ -49,8 +49,8 @@ bool fs_fabric_progress(struct fabric *fabric);
 /* The quicker part of that, for a loop that spins: it misses connections made and some lost, and
  * may leave completions for the next call. */
 bool fs_fabric_poll(struct fabric *fabric);
-/* Either of those, or neither, as each turn of a loop around fs_fabric_wait() needs. Every look into
- * a queue of tcp's is a system call, and they add up to most of a small message's time. */
+/* Either of those, or neither, as each turn of a loop around fs_fabric_wait() needs. Every look
+ * into a queue of tcp's is a system call, and they add up to most of a small message's time. */
 void fs_fabric_turn(struct fabric *fabric, int64_t now);
 /* Sleeps until one of the fabrics may have work, the wake-up is raised, or the deadline. */
 void fs_fabric_wait(struct fabric *const *fabrics, size_t count, struct wakeup *wakeup,

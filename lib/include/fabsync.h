@@ -117,7 +117,8 @@ enum {
     /* Replica: keep two copies, so that readers do not wait for updates, nor the next version for
      * a held view. A version counts as replicated once it can be acquired. */
     FABSYNC_SECOND_COPY = 32,
-    /* Spend a core on polling, for the lowest latency. */
+    /* For the lowest latency: the thread that moves the data polls while it has a connection, and
+     * so do acquire and wait_replicated while they wait. Each needs a core of its own. */
     FABSYNC_SPIN = 64,
     /* Server: will_write never waits. A writer that outruns the link can then keep replicas from
      * catching up. */

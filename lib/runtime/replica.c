@@ -38,7 +38,10 @@ static void initialise(fabsync_replica *replica, const struct address *server)
         .apply_effort = second_copy ? 256 * KIB : 4 * MIB,
         .min_changes = 16 * KIB,
         .second_copy = second_copy,
+        /* Nor should it wait for an assistant that has lost its core. */
+        .sharer = {&replica->assistant, second_copy ? NULL : fs_assistant_share},
     };
+    fs_assistant_init(&replica->assistant);
     fs_store_init(&replica->store, &limits);
     fs_caller_init(&replica->caller, &replica->settings, server, &replica->wakeup,
                    &fs_replica_conversation, replica);
@@ -46,6 +49,7 @@ static void initialise(fabsync_replica *replica, const struct address *server)
     fs_mutex_init(&replica->lock);
     fs_condition_init(&replica->changed);
     fs_phase_set(&replica->phase, FABSYNC_STATE_CONNECTING);
+    replica->spin.is_endless = settings_spin(&replica->settings);
     replica->server = fs_address_text(server);
     replica->meter.marked_at = fs_now();
     replica->provider = replica->settings.selection.first;
@@ -56,6 +60,7 @@ static void initialise(fabsync_replica *replica, const struct address *server)
 
 void fs_replica_destroy(fabsync_replica *replica)
 {
+    fs_assistant_free(&replica->assistant);
     fs_store_free(&replica->store);
     fs_events_free(&replica->events);
     fs_condition_destroy(&replica->changed);

@@ -3,6 +3,7 @@
 #define FABSYNC_RUNTIME_REPLICA_H
 
 #include "core/subscription.h"
+#include "runtime/assistant.h"
 #include "runtime/caller.h"
 #include "runtime/events.h"
 #include "runtime/relaying.h"
@@ -17,6 +18,7 @@ struct fabsync_replica {
     struct thread thread;
     struct wakeup wakeup;
     atomic_bool stopped;
+    struct assistant assistant;
     struct relaying *relaying; /* NULL unless it relays */
 
     /* The thread's own. */
@@ -26,6 +28,7 @@ struct fabsync_replica {
 
     struct mutex lock;
     struct condition changed; /* the store or the error */
+    struct spin spin;         /* for versions */
     struct store store;
     struct saving *saving;            /* NULL without a state folder */
     struct subscription subscription; /* the current one, or the last */

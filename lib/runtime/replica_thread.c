@@ -28,6 +28,7 @@ void fs_replica_run(void *argument)
         bool busy = fs_caller_step(&replica->caller, now, &deadline);
         busy |= fs_upstream_step(replica, now, &deadline);
         fs_lock(&replica->lock);
+        fs_assistant_expect(&replica->assistant, fs_store_ahead(store));
         watch_spare(replica, now, &deadline);
         bool copied = fs_replica_apply(replica) || fs_store_tend_spare(store);
         /* Else readers could wait for the lock for as long as the whole update takes. */
@@ -42,6 +43,7 @@ void fs_replica_run(void *argument)
             fs_caller_wait(&replica->caller,
                            replica->relaying != NULL ? &replica->relaying->caller : NULL, deadline);
     }
+    fs_assistant_stop(&replica->assistant);
     replica->is_leaving = true;
     fs_caller_close(&replica->caller);
     fs_upstream_close(replica);

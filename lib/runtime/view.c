@@ -117,7 +117,8 @@ static int wait_for_serial(fabsync_replica *replica, uint64_t serial, int64_t de
             return fail_held(replica, FABSYNC_EHELD);
         if (now >= deadline)
             return fail_timed_out(replica);
-        fs_condition_wait(&replica->changed, &replica->lock, MIN(deadline, patience_ends));
+        fs_condition_await(&replica->changed, &replica->lock, &replica->spin,
+                           MIN(deadline, patience_ends));
     }
     return FAIL_CALL(FABSYNC_ECLOSED, "the replica was stopped");
 }

@@ -3,6 +3,13 @@
 
 #include <stdlib.h>
 
+static void share_backwards(void *context, struct shared_work work)
+{
+    (void)context;
+    while (work.parts-- > 0)
+        work.run(work.argument, work.parts);
+}
+
 void start_node(struct node *node)
 {
     node->id = random_next(&world.random);
@@ -10,6 +17,7 @@ void start_node(struct node *node)
     node->frozen_until = 0;
     struct store_limits limits = world.limits;
     limits.second_copy = ONE_IN(3);
+    limits.sharer.share = share_backwards;
     fs_store_init(&node->store, &limits);
     restore_copy(node);
 }

@@ -7,6 +7,10 @@
 
 #define HUGE_PAGE (2 * MIB)
 
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* Linux 5.14 */
+#endif
+
 static size_t whole_pages(size_t size)
 {
     return round_up(size, (uint64_t)sysconf(_SC_PAGESIZE));
@@ -33,6 +37,20 @@ void *fs_memory_reserve(size_t size)
 bool fs_memory_commit(void *start, size_t size)
 {
     return mprotect(start, size, PROT_READ | PROT_WRITE) == 0;
+}
+
+static int64_t thread_time(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+int64_t fs_memory_populate(void *start, size_t size)
+{
+    int64_t before = thread_time();
+    madvise(start, size, MADV_POPULATE_WRITE);
+    return thread_time() - before;
 }
 
 void fs_memory_discard(void *start, size_t size)

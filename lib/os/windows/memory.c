@@ -17,6 +17,14 @@ bool fs_memory_commit(void *start, size_t size)
     return VirtualAlloc(start, size, MEM_COMMIT, PAGE_READWRITE) != NULL;
 }
 
+/* No call does that for pages which have never been touched. */
+int64_t fs_memory_populate(void *start, size_t size)
+{
+    (void)start;
+    (void)size;
+    return 0;
+}
+
 /* Decommitting would fault a write that is still under way. A page that was reset keeps its bytes
  * or turns to zeros at any moment, so it is cleared first, and then the two are the same. */
 void fs_memory_discard(void *start, size_t size)
