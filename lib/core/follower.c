@@ -71,11 +71,14 @@ void fs_tap_output(struct tap *tap, struct subscription *subscription, struct wr
 {
     struct following *follower = &subscription->follower;
     assert(!follower->is_rerouted);
-    if (!tap->is_open)
+    if (tap->state == TAP_NEW) {
         SEND_FRAME(message, FRAME_TAP,
                    .tap = {subscription->epoch, tap->ring_grant.address, tap->ring_grant.key,
                            tap->slot_size, tap->slot_count});
-    tap->is_open = true;
+        tap->state = TAP_ASKING;
+    }
+    if (tap->state != TAP_OPEN)
+        return;
     for (; follower->pulled < follower->taken; follower->pulled++) {
         struct reader ranges = range_list_encoded(&order_at(follower, follower->pulled)->list);
         if (ranges.left == 0)
@@ -111,20 +114,28 @@ static bool check_and_store(struct subscription *subscription, const struct fetc
     return stored;
 }
 
+static const uint8_t *take_slot(struct tap *tap)
+{
+    return tap->ring + tap->slots_taken++ % tap->slot_count * tap->slot_size;
+}
+
 int fs_tap_receive(struct tap *tap, struct subscription *subscription, const struct frame *frame,
                    struct error *error)
 {
     struct following *follower = &subscription->follower;
     struct fetch_order *order = order_at(follower, follower->decided);
     assert(!follower->is_rerouted);
+    if (frame->type == FRAME_ACCEPT && tap->state == TAP_ASKING) {
+        int result = fs_probe_check(take_slot(tap), subscription->epoch, error);
+        tap->state = result == 0 ? TAP_OPEN : TAP_ASKING;
+        return result;
+    }
     if (frame->type != FRAME_PULLED || tap->pulls == 0)
         return fs_frame_reject(frame, "it was not expected now", error);
     uint64_t length = frame->pulled.length;
     if (length != 0 && (length != order->list.bytes || length > tap->slot_size))
         return fs_frame_reject(frame, "that is not the length that was asked for", error);
-    order->got = length != 0 &&
-                 check_and_store(subscription, order, tap->ring + tap->next_slot * tap->slot_size);
-    tap->next_slot = (tap->next_slot + (length != 0)) % tap->slot_count;
+    order->got = length != 0 && check_and_store(subscription, order, take_slot(tap));
     tap->rma_bytes += length;
     tap->pulls--;
     follower->decided++;

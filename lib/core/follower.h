@@ -27,6 +27,12 @@ struct following {
     uint64_t answered;
 };
 
+enum tap_state {
+    TAP_NEW,
+    TAP_ASKING, /* waiting for ACCEPT */
+    TAP_OPEN
+};
+
 /* One connection to a relay. */
 struct tap {
     const uint8_t *ring;
@@ -34,9 +40,9 @@ struct tap {
     size_t slot_size;
     size_t slot_count;
     /* The rest starts as zero. */
-    bool is_open;
+    enum tap_state state;
     size_t pulls; /* not yet answered */
-    size_t next_slot;
+    uint64_t slots_taken;
     uint64_t rma_bytes;
 };
 
@@ -54,7 +60,7 @@ void fs_tap_output(struct tap *tap, struct subscription *subscription, struct wr
 /* After an error the tap must end. */
 int fs_tap_receive(struct tap *tap, struct subscription *subscription, const struct frame *frame,
                    struct error *error);
-/* The tap has ended, or could not be made. */
+/* An open tap has ended, or none could be opened. */
 void fs_follower_miss_all(struct following *follower);
 
 #endif

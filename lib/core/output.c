@@ -44,3 +44,19 @@ void fs_output_write_slot(struct output *output, struct remote_ring *ring, size_
     output->write.length = length;
     output->write.target = fs_ring_take(ring);
 }
+
+void fs_output_write_probe(struct output *output, struct remote_ring *ring, uint64_t epoch)
+{
+    write_number(&(struct writer){output->slot, PROBE_SIZE}, PROBE_SIZE, epoch);
+    fs_output_write_slot(output, ring, PROBE_SIZE);
+}
+
+int fs_probe_check(const uint8_t *slot, uint64_t epoch, struct error *error)
+{
+    uint64_t probe = 0;
+    read_number(&(struct reader){slot, PROBE_SIZE}, PROBE_SIZE, &probe);
+    if (probe != epoch)
+        return FAIL(error, FABSYNC_ECONNECTION,
+                    "messages arrive but a test RMA write did not; suspect the RDMA drivers");
+    return 0;
+}

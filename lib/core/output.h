@@ -45,4 +45,8 @@ void fs_output_send_packed(struct output *output, struct remote_ring *ring, stru
 /* Writes the start of the slot to the ring. */
 void fs_output_write_slot(struct output *output, struct remote_ring *ring, size_t length);
 
+/* With ACCEPT comes a write of the epoch, by which the other end learns that RMA works. */
+void fs_output_write_probe(struct output *output, struct remote_ring *ring, uint64_t epoch);
+int fs_probe_check(const uint8_t *slot, uint64_t epoch, struct error *error);
+
 #endif

@@ -11,6 +11,8 @@ int fs_relay_open(struct relay *relay, const struct frame *tap, uint64_t epoch, 
     relay->ring = (struct remote_ring){.grant = {tap->tap.ring_address, tap->tap.ring_key},
                                        .slot_size = tap->tap.slot_size,
                                        .slot_count = tap->tap.slot_count};
+    relay->epoch = epoch;
+    relay->is_accepted = false;
     relay->asked = relay->answered = 0;
     return 0;
 }
@@ -33,11 +35,17 @@ void fs_relay_output(struct relay *relay, const struct store *store, struct patc
 {
     if (!relay_has_output(relay))
         return;
+    /* A follower pulls only when it has a slot free. */
+    relay->ring.free = 1;
+    if (!relay->is_accepted) {
+        fs_output_write_probe(output, &relay->ring, relay->epoch);
+        SEND_FRAME(&output->message, FRAME_ACCEPT, .accept = {relay->epoch});
+        relay->is_accepted = true;
+        return;
+    }
     const struct range_list *list = &relay->pulls[relay->answered++ % PULL_LIMIT];
     bool has_them =
         list->bytes <= output->slot_size && fs_patch_index_read(index, store, list, output->slot);
-    /* A follower pulls only when it has a slot free. */
-    relay->ring.free = 1;
     if (has_them)
         fs_output_write_slot(output, &relay->ring, list->bytes);
     SEND_FRAME(&output->message, FRAME_PULLED, .pulled = {has_them ? list->bytes : 0});

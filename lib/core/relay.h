@@ -9,6 +9,8 @@
 
 struct relay {
     struct remote_ring ring;
+    uint64_t epoch;
+    bool is_accepted;
     struct range_list pulls[PULL_LIMIT]; /* by their number */
     uint64_t asked;
     uint64_t answered;
@@ -25,7 +27,7 @@ void fs_relay_output(struct relay *relay, const struct store *store, struct patc
 
 static inline bool relay_has_output(const struct relay *relay)
 {
-    return relay->answered < relay->asked;
+    return !relay->is_accepted || relay->answered < relay->asked;
 }
 
 #endif

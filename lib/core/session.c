@@ -191,9 +191,7 @@ int fs_session_receive(struct session *session, const struct frame *frame, int64
 static void send_accept(struct session *session, struct output *output)
 {
     const struct publisher *publisher = session->publisher;
-    /* The replica looks for the epoch in its ring, to learn that RMA works before it counts. */
-    write_number(&(struct writer){output->slot, PROBE_SIZE}, PROBE_SIZE, publisher->epoch);
-    fs_output_write_slot(output, &session->ring, PROBE_SIZE);
+    fs_output_write_probe(output, &session->ring, publisher->epoch);
     SEND_FRAME(&output->message, FRAME_ACCEPT,
                .accept = {publisher->epoch, publisher->version, publisher->size});
     session->reported.version = publisher->version;

@@ -75,11 +75,9 @@ static int on_accept(struct subscription *subscription, const struct frame *fram
                      struct error *error)
 {
     struct reader slot;
-    uint64_t probe = 0;
     if (take_slot(subscription, frame, PROBE_SIZE, &slot, error) != 0 ||
-        !read_number(&slot, PROBE_SIZE, &probe) || probe != frame->accept.epoch)
-        return FAIL(error, FABSYNC_ECONNECTION,
-                    "messages arrive but a test RMA write did not; suspect the RDMA drivers");
+        fs_probe_check(slot.at, frame->accept.epoch, error) != 0)
+        return error->code;
     subscription->epoch = frame->accept.epoch;
     subscription->latest = frame->accept.version;
     if (subscription->epoch == 0 || subscription->latest < MAX(own_version(subscription), 1))

@@ -10,7 +10,6 @@ static void begin(void *context)
     struct relaying *relaying = ((fabsync_replica *)context)->relaying;
     relaying->tap = (struct tap){.slot_size = SLOT_SIZE, .slot_count = RING_SLOTS};
     relaying->tap.ring = fs_caller_ring(&relaying->caller, &relaying->tap.ring_grant);
-    relaying->caller.answer_due = NEVER;
 }
 
 static bool send_pulls(fabsync_replica *replica, int64_t now)
@@ -33,6 +32,8 @@ static int take_message(fabsync_replica *replica, struct reader *message, struct
     while (result == 0 && (result = fs_frame_take(message, &frame, error)) > 0)
         result = fs_tap_receive(tap, &replica->subscription, &frame, error);
     fs_unlock(&replica->lock);
+    if (tap->state == TAP_OPEN)
+        replica->relaying->caller.answer_due = NEVER;
     replica->caller.past_bytes += tap->rma_bytes - before;
     return result;
 }
@@ -56,14 +57,12 @@ static int step(void *context, int64_t now, int64_t *deadline, struct error *err
 static enum outcome end(void *context, const struct error *why)
 {
     fabsync_replica *replica = context;
-    const struct tap *tap = &replica->relaying->tap;
+    if (replica->relaying->tap.state != TAP_OPEN)
+        return why->code == FABSYNC_ENOENT || error_is_lasting(why->code) ? OUTCOME_REFUSED
+                                                                          : OUTCOME_PROBING;
     if (!replica->subscription.follower.is_rerouted)
         fs_follower_miss_all(&replica->subscription.follower);
-    if (tap->rma_bytes > 0)
-        return OUTCOME_WORKED;
-    if (why->code == FABSYNC_ENOENT || error_is_lasting(why->code))
-        return OUTCOME_REFUSED;
-    return tap->pulls > 0 ? OUTCOME_PROBING : OUTCOME_UNPROVEN;
+    return OUTCOME_WORKED;
 }
 
 static void warn_once(fabsync_replica *replica, const struct error *why)

@@ -229,7 +229,7 @@ static int follower_receives(const struct frame *frame, struct error *error)
 static void tell_follower(struct reader message)
 {
     struct following *following = &replica.subscription.follower;
-    const struct tap new_tap = {replica.ring, {0}, SLOT, SLOTS};
+    const struct tap new_tap = {replica.ring, {0}, SLOT, SLOTS, TAP_OPEN};
     if (following->is_rerouted)
         replica.tap = new_tap;
     following->is_rerouted = false;
@@ -250,6 +250,7 @@ static int relay_receives(const struct frame *frame, struct error *error)
     int result = fs_relay_open(
         &relay, &(struct frame){FRAME_TAP, .tap = {EPOCH, 0, 0, SLOT + 1, 1}}, EPOCH, error);
     assert(result == 0);
+    relay.is_accepted = true;
     result = fs_relay_receive(&relay, frame, error);
     uint8_t bytes[CONTROL_ROOM];
     uint8_t slot[SLOT];

@@ -11,6 +11,14 @@
 static struct publisher publisher;
 static struct process relays[RELAYS];
 
+static void spare_sockets(void)
+{
+    if (strcmp(test_provider(), "sockets") == 0 && setting("FABSYNC_TEST_LONG", NULL) == NULL)
+        cr_skip_test("sockets spins a thread for each connection; set FABSYNC_TEST_LONG=1");
+}
+
+TestSuite(relays, .init = spare_sockets);
+
 static struct process actor_with(const char *variable, const char *option)
 {
     struct process actor = start_actor(variable);
@@ -70,7 +78,7 @@ static void dismiss_all(const struct process *except)
 #define UNTIL_RELAYED(except, copies)                                                              \
     WAIT_UNTIL(change_everything(except) < (copies)*SIZE - SIZE / 2)
 
-Test(relays, three_replicas_get_large_updates_from_one_another)
+Test(relays, get_large_updates_from_one_another)
 {
     start_chain(NULL);
     UNTIL_RELAYED(NULL, RELAYS);

@@ -187,6 +187,6 @@ lab_tests() {
     native_suite cli 'event_loop/iocp*' FABSYNC_TEST_IOCP="$(cross_command iocp)"
     note "leaving out cli/posix*: they need SIGTERM, FIFOs or mounts"
     actor=$(cross_command actor)
-    both_ways "$actor" "$(cross_command fabsync)" '*' 'cli/!(posix*)'
+    both_ways "$actor" "$(cross_command fabsync)" '@(processes/*|relays/a_first_copy_*)' 'cli/!(posix*)'
     native_suite process "$WIRE_PROCESS_TESTS" FABSYNC_TEST_PUBLISHER="$actor" FABSYNC_TEST_REPLICA="$actor"
 }

@@ -74,6 +74,7 @@ static void relay_receives(struct line *line)
 
 static void relay_sends(struct line *line)
 {
+    bool is_pull = line->relay.is_accepted;
     uint8_t message[CONTROL_ROOM];
     struct output output = {{message, sizeof message}, allocate(world.slot_size), world.slot_size};
     fs_relay_output(&line->relay, &line->relay_node->store, &line->relay_node->patch_index,
@@ -82,7 +83,7 @@ static void relay_sends(struct line *line)
         REQUIRE(range_fits(output.write.target.address, output.write.length,
                            world.slot_size * world.slot_count),
                 "a relay writes outside the ring");
-        if (world.faults && ONE_IN(10))
+        if (world.faults && is_pull && ONE_IN(10))
             output.slot[BETWEEN(0, output.write.length - 1)] ^= 1;
         /* At once, which is the worst that can be for a slot that is still in use. */
         memcpy(line->ring + output.write.target.address, output.slot, output.write.length);
@@ -104,7 +105,8 @@ static void follower_receives(struct node *node)
             "a follower gives up: %s", error.text);
     free(parcel);
     world.relayed += node->subscription.received - before;
-    world.tallies[node->subscription.received > before ? TALLY_RELAYED : TALLY_MISSED]++;
+    world.tallies[node->subscription.received > before ? TALLY_RELAYED : TALLY_MISSED] +=
+        frame.type == FRAME_PULLED;
 }
 
 void step_line(struct node *node)

@@ -138,7 +138,7 @@ Test(faulty_publisher, cannot_fill_the_memory_with_one_endless_update)
 static bool fetch_sixes(uint8_t byte)
 {
     static uint8_t relay_ring[SLOT];
-    struct tap tap = {relay_ring, {0}, SLOT, 1};
+    struct tap tap = {relay_ring, {0}, SLOT, 1, TAP_OPEN};
     struct range_list list = {0};
     uint8_t hash[HASH_SIZE];
     fs_range_list_add(&list, (struct range){10, 20});
@@ -200,6 +200,8 @@ Test(faulty_follower, is_sent_only_the_dataset)
     cr_assert_eq(receive((struct frame){FRAME_INLINE, .tail = {record, sizeof record}}), 0);
     cr_assert_eq(fs_relay_open(&relay, &tap, EPOCH + 1, &error), FABSYNC_ENOENT);
     cr_assert_eq(fs_relay_open(&relay, &tap, EPOCH, &error), 0);
+    fs_relay_output(&relay, &store, NULL, &(struct output){{buffer, sizeof buffer}, slot, SLOT});
+    cr_assert_eq(fs_probe_check(slot, EPOCH, &error), 0);
 
     cr_assert_eq(pull(&relay, (struct range){1, 4}, slot), 3);
     cr_assert_arr_eq(slot, ((uint8_t[]){5, 9, 5}), 3);
