@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#define CACHE_LINE 64
 #define GRANT_SIZE 16
 /* Transmit operations beside the payloads of a window. */
 #define SPARE_DEPTH (2 * NOTE_DEPTH)

@@ -10,7 +10,7 @@
 #define MIB (1024 * KIB)
 
 /* Times are int64_t nanoseconds on a monotonic clock. */
-#define CACHE_LINE ((size_t)64) /* where it is longer, some prefetches are wasted */
+#define CACHE_LINE ((size_t)64) /* on most processors */
 
 #define MICROSECOND ((int64_t)1000)
 #define MILLISECOND (1000 * MICROSECOND)
