@@ -6,5 +6,3 @@ tests_track_tests_CPPFLAGS = $(SUITE_CPPFLAGS)
 tests_track_tests_LDADD = libinternal.la $(SUITE_LIBS)
 tests_track_tests_LDFLAGS = -Wl,--wrap=ioctl
 endif
-
-EXTRA_DIST += tests/track/traits

@@ -5,12 +5,16 @@
 #include <dirent.h>
 #include <unistd.h>
 
-static bool is_ring_with_buffers(DIR *descriptors, const char *number)
+/* VmPin leaves out what VFIO pins, and can leave out the fixed buffers of an io_uring that was made
+ * with CAP_IPC_LOCK. */
+static bool hides_pins(DIR *descriptors, const char *number)
 {
-    static const char ring[] = "anon_inode:[io_uring]";
-    char target[sizeof ring] = {0};
-    return readlinkat(dirfd(descriptors), number, target, sizeof target) == sizeof ring - 1 &&
-           strcmp(target, ring) == 0 &&
+    char target[32] = {0};
+    if (readlinkat(dirfd(descriptors), number, target, sizeof target - 1) < 0)
+        return false;
+    if (strncmp(target, "/dev/vfio/", strlen("/dev/vfio/")) == 0)
+        return true;
+    return strcmp(target, "anon_inode:[io_uring]") == 0 &&
            fs_labelled_number("/proc/self/fdinfo", number, "UserBufs:") != 0;
 }
 
@@ -19,12 +23,11 @@ bool fs_memory_is_pinned(void)
 {
     if (fs_labelled_number("/proc/self", "status", "VmPin:") != 0)
         return true;
-    /* That sum can leave out the fixed buffers of a ring that was made with CAP_IPC_LOCK. */
     DIR *descriptors = opendir("/proc/self/fd");
     if (descriptors == NULL)
         return true;
     const struct dirent *entry = readdir(descriptors);
-    while (entry != NULL && !is_ring_with_buffers(descriptors, entry->d_name))
+    while (entry != NULL && !hides_pins(descriptors, entry->d_name))
         entry = readdir(descriptors);
     closedir(descriptors);
     return entry != NULL;
