@@ -164,6 +164,7 @@ enum tally {
     TALLY_MISSED,
     TALLY_REROUTED,
     TALLY_SET_APART,
+    TALLY_OVERTAKEN,
     TALLY_CHAINS_CHECKED,
     TALLY_COUNT
 };
@@ -207,6 +208,18 @@ extern const struct memory_source stingy_memory;
 _Noreturn void fail(const char *format, ...) PRINTF_LIKE(1, 2);
 #define REQUIRE(condition, ...) ((condition) ? (void)0 : fail(__VA_ARGS__))
 void *allocate(size_t size);
+
+/* simulate.c. With odds of 0 the writer rests. */
+void step(uint64_t writer_odds);
+void restart_node(struct node *node);
+
+/* outcome.c */
+void run_under_relentless_writer(uint64_t writer_odds);
+void calm_down(void);
+void check_only_differences_travel(void);
+void check_the_publisher_sends_once(void);
+void check_a_stopped_relay_holds_nobody_up(void);
+void check_a_slow_relay_holds_nobody_up(void);
 
 /* model.c */
 void record_version(void);

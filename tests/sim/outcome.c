@@ -1,0 +1,134 @@
+/* What must come to pass in a history, given time: catching up, and at what cost. */
+#include "sim.h"
+
+#define CALM_STEP_LIMIT 400000
+#define VERSIONS_UNDER_LOAD 3
+#define SLOWNESS 40
+
+static bool has_last_version(const struct node *node)
+{
+    return node->store.newest.version == world.publisher.version;
+}
+
+static bool has_caught_up(const struct node *node)
+{
+    const struct connection *connection = node->connection;
+    return !node->last_seen.unconfirmed && node->last_seen.epoch == world.publisher.epoch &&
+           node->last_seen.version == world.publisher.version && connection != NULL &&
+           !connection->cut && connection->has_session &&
+           connection->session.acked_version == world.publisher.version &&
+           connection->session.state == SESSION_IDLE && connection->session.ready;
+}
+
+/* With the faults over and the writer done, every replica must reach the last version. */
+void calm_down(void)
+{
+    world.faults = world.relentless = false;
+    for (int steps = 0;; steps++) {
+        bool done = world.writer.state == WRITER_IDLE;
+        for (size_t i = 0; i < world.node_count; i++)
+            done &= has_caught_up(&world.nodes[i]);
+        for (const struct connection *each = world.connections; each != NULL; each = each->next)
+            done &= each->node != NULL;
+        if (done)
+            break;
+        REQUIRE(steps < CALM_STEP_LIMIT, "a replica never catches up");
+        step(world.writer.state != WRITER_IDLE ? 1 : 0);
+    }
+    REQUIRE(fs_publisher_replicated(&world.publisher, world.publisher.version) == world.node_count,
+            "the count of replicas is wrong");
+    REQUIRE(world.publisher.kept_memory == 0, "old bytes are kept that nobody needs");
+}
+
+/* A change that one replica misses while it is cut off or down, and that the others get live. */
+void check_only_differences_travel(void)
+{
+    struct range change = {0, MIN(world.publisher.size, 10)};
+    uint64_t before[REPLICA_LIMIT] = {0};
+    for (size_t i = 0; i < world.node_count; i++)
+        before[i] = world.nodes[i].payload;
+    if (ONE_IN(2)) {
+        world.nodes[0].connection->cut = true;
+    } else {
+        follow_store(&world.nodes[0]);
+        save_copy(&world.nodes[0]);
+        restart_node(&world.nodes[0]);
+    }
+    write_at_once(change);
+    calm_down();
+    for (size_t i = 0; i < world.node_count; i++)
+        REQUIRE(world.nodes[i].payload - before[i] <= world.tuning.granule_limit,
+                "far more travelled than had changed");
+}
+
+static bool is_whole_chain(void)
+{
+    size_t followers = 0;
+    FOR_EACH_SESSION (session, &world.publisher)
+        followers += session->hop.upstream != NULL && session->hop.misses == 0;
+    for (size_t i = 0; i < world.node_count; i++)
+        if (world.nodes[i].line.cut || world.now < world.nodes[i].frozen_until)
+            return false;
+    return followers == world.node_count - 1;
+}
+
+/* Where nothing is late, all but the head get a large update from each other. */
+void check_the_publisher_sends_once(void)
+{
+    uint64_t size = world.publisher.size;
+    uint64_t before = world.relayed;
+    if (world.tuning.relay_patience < 10 * SECOND || world.tuning.fetch_min > 0 ||
+        size < MAX(world.tuning.relay_min, 1000) || !is_whole_chain())
+        return;
+    write_at_once((struct range){0, size});
+    calm_down();
+    REQUIRE(world.relayed - before == size * (world.node_count - 1),
+            "the publisher sent what a relay could have");
+    world.tallies[TALLY_CHAINS_CHECKED]++;
+}
+
+void check_a_stopped_relay_holds_nobody_up(void)
+{
+    struct node *stopped = &world.nodes[BETWEEN(0, world.node_count - 1)];
+    if (world.tuning.relay_patience > SECOND)
+        return;
+    write_at_once((struct range){0, world.publisher.size});
+    for (uint64_t steps = BETWEEN(0, 300); steps > 0; steps--)
+        step(0);
+    stopped->frozen_until = NEVER;
+    for (size_t i = 0, steps = 0; i < world.node_count; steps++) {
+        REQUIRE(steps < CALM_STEP_LIMIT, "a stopped relay holds the others up");
+        step(0);
+        i += &world.nodes[i] == stopped || has_caught_up(&world.nodes[i]);
+    }
+    stopped->frozen_until = 0;
+    calm_down();
+}
+
+/* Whoever stays behind it would finish after it. */
+void check_a_slow_relay_holds_nobody_up(void)
+{
+    struct node *slow = &world.nodes[BETWEEN(0, world.node_count - 1)];
+    if (world.tuning.relay_patience > 30 * MILLISECOND ||
+        world.publisher.size < 16 * MAX(world.tuning.span, world.slot_size))
+        return;
+    write_at_once((struct range){0, world.publisher.size});
+    for (size_t i = 0; i < world.node_count;) {
+        slow->frozen_until = ONE_IN(SLOWNESS) ? 0 : NEVER;
+        step(0);
+        REQUIRE(!has_last_version(slow), "a slow relay holds the others up");
+        i += &world.nodes[i] == slow || has_last_version(&world.nodes[i]);
+    }
+    slow->frozen_until = 0;
+    calm_down();
+    world.tallies[TALLY_OVERTAKEN]++;
+}
+
+void run_under_relentless_writer(uint64_t writer_odds)
+{
+    for (size_t i = 0, steps = 0; i < world.node_count; steps++) {
+        REQUIRE(steps < CALM_STEP_LIMIT, "a replica starves under a busy writer");
+        step(writer_odds);
+        i += world.nodes[i].versions_seen >= VERSIONS_UNDER_LOAD;
+    }
+}
