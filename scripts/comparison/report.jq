@@ -31,5 +31,5 @@ def check:
     | .rows | lines[] | result($part; $samples)] as $results
 | [(.[] | select(.failure != "") | {id: "compare/\(.part)", status: "fail", summary: (.failure | rtrimstr("\n"))}),
    ($results[] | check)] as $checks
-| {schema_version: 1, kind: "bench", status: first(("fail", "warn" | select(IN($checks[].status))), "pass"),
-   $command, $started, local: ($host[0].local | del(.address, .device, .mtu)), $results, $checks}
+| {schema_version: 1, kind: "bench", status: first(("fail" | select($interrupted)), ("fail", "warn" | select(IN($checks[].status))), "pass"),
+   $command, $started, $interrupted, local: ($host[0].local | del(.address, .device, .mtu)), $results, $checks}
