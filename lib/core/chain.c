@@ -10,6 +10,11 @@
 #define APART_PATIENCES 64
 /* A hop may take this many times the usual before it counts as late. */
 #define TOLERANCE 2
+/* One bad replica takes a few moves to find. More than that in a row have a common cause, such as a
+ * busy host, and moving only adds to the load; so each further one doubles the patience. */
+#define UNREST_PATIENCES 8
+#define FREE_MOVES 3
+#define DOUBLING_LIMIT 6
 #define PACE_MEMORY 8
 /* Keeps products of times and sizes within 63 bits. */
 #define LONGEST_TIME (100 * SECOND)
@@ -160,6 +165,13 @@ static int64_t median_pace(const struct chain *chain)
     return count > 0 ? paces[(count - 1) / 2] : 0;
 }
 
+static int64_t patience(const struct publisher *publisher, int64_t now)
+{
+    int64_t least = publisher->tuning.relay_patience;
+    int64_t moves = MAX(publisher->chain.restless_until - now, 0) / (UNREST_PATIENCES * least);
+    return least << MIN(MAX(moves + 1 - FREE_MOVES, 0), DOUBLING_LIMIT);
+}
+
 static bool is_bad(const struct session *session, int64_t now)
 {
     const struct hop *hop = &session->hop;
@@ -168,7 +180,7 @@ static bool is_bad(const struct session *session, int64_t now)
     if (session->pass.span_count > 0 && !span->is_cancelled)
         lateness += MAX(0, time_taken(hop, span, now) - time_allowed(session, span));
     return (hop->upstream != NULL || hop->followers > 0) &&
-           (lateness > session->publisher->tuning.relay_patience || hop->misses >= MISS_LIMIT);
+           (lateness > patience(session->publisher, now) || hop->misses >= MISS_LIMIT);
 }
 
 static void send_to_the_back(struct session *session, int64_t now)
@@ -185,6 +197,8 @@ static void mend(struct session *session, int64_t now)
     struct publisher *publisher = session->publisher;
     struct session *upstream = session->hop.upstream;
     int64_t apart_until = now + APART_PATIENCES * publisher->tuning.relay_patience;
+    publisher->chain.restless_until = MAX(publisher->chain.restless_until, now) +
+                                      UNREST_PATIENCES * publisher->tuning.relay_patience;
     if (upstream == NULL) {
         const struct pass *pass = &session->pass;
         int64_t so_far = pass->span_count > 0 ? time_taken(&session->hop, pass->spans, now) : 0;

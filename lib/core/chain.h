@@ -20,6 +20,7 @@ struct chain {
     int64_t pace;        /* the median of the followers' */
     int64_t direct_pace; /* from the publisher itself */
     bool heads_compared;
+    int64_t restless_until; /* each bad hop adds to this */
     int64_t next_review;
     int64_t stirred_at; /* when one session last gave another something to do */
     struct remembered_hash *hashes;
