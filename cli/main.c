@@ -109,6 +109,13 @@ static enum status explain_group(const struct command *group, const char *word)
     return STATUS_USAGE;
 }
 
+/* Nothing, a flag or an address. A bare name is more likely a misspelt command than a host. */
+static bool is_for_default_member(const char *word)
+{
+    return *word == '\0' || (*word == '-' && strcmp(word, "--help") != 0) ||
+           strpbrk(word, ".:") != NULL;
+}
+
 static enum status dispatch(int count, char **words, char *const *line)
 {
     const struct command *command = &tool;
@@ -118,7 +125,7 @@ static enum status dispatch(int count, char **words, char *const *line)
         if (member != NULL) {
             count--;
             words++;
-        } else if ((*word == '\0' || *word == '-') && strcmp(word, "--help") != 0) {
+        } else if (is_for_default_member(word)) {
             member = command->default_member;
         }
         if (member == NULL)

@@ -161,18 +161,21 @@ static void explain_failure_to_connect(struct endpoint *endpoint, int code)
     else if (code == FI_ECONNREFUSED)
         fs_error_set(&endpoint->error, FABSYNC_ECONNECTION,
                      "connection refused: no fabsync server takes %s connections there, or it is "
-                     "crowded; check the host, port and provider, and that the server runs",
+                     "crowded; check the host, port and provider, and that the server runs and "
+                     "listens on that address, not just on loopback",
                      provider);
     else if (code == FI_ENOPROTOOPT)
         fs_error_set(&endpoint->error, FABSYNC_EPROTOCOL,
                      "what answers there is not a fabsync server on %s; check the host, port and "
                      "provider",
                      provider);
-    else
+    else /* tcp gives FI_EINPROGRESS for a peer that hangs up */
         fs_error_set(&endpoint->error, FABSYNC_ECONNECTION,
                      "cannot connect over %s: %s; check the route and firewall, and that what "
                      "listens there is a fabsync server",
-                     provider, code != 0 ? fs_libfabric_text(code) : "the peer hung up");
+                     provider,
+                     code != 0 && code != FI_EINPROGRESS ? fs_libfabric_text(code)
+                                                         : "the peer hung up");
 }
 
 void fs_endpoint_on_lost(struct endpoint *endpoint, int code)

@@ -61,6 +61,10 @@ class Reference(Case):
         for example in examples:
             self.assertIn("Usage:", self.output(*shlex.split(example), "--help"))
 
+    def test_diag_takes_an_address_and_no_misspelt_command(self):
+        self.assertIn("Usage: fabsync diag host", self.output("fabsync", "diag", "127.0.0.1", "--help"))
+        self.output("fabsync", "diag", "intreop", "--help", status=2)
+
     def test_values_complete(self):
         (self.folder / "some.key").touch()
         for words, offered in {

@@ -86,10 +86,13 @@ class Status(Case):
         self.assertEqual(self.output("fabsync", "status", address), "")
         self.assertIn("1 client follows files", self.errors)
 
+    def test_a_peer_is_no_server(self):
+        self.assertNotIn("in progress", self.report(self.peer().address, status=1)["error"])
+
     def test_server_that_is_down_and_wrong_usage(self):
         with socket.socket() as unused:
             unused.bind(("127.0.0.1", 0))
             address = "127.0.0.1:%d" % unused.getsockname()[1]
-            self.assertIn(address, self.report(address, status=1)["error"])
+            self.assertRegex(self.report(address, status=1)["error"], f"{address}.*refused.*loopback")
             self.output("fabsync", "status", address, "--json", "-", "--prometheus", "-", status=2)
             self.output("fabsync", "status", address, "--prometheus", "absent/out.prom", status=2)
