@@ -11,6 +11,8 @@ AC_PROG_CC
 AM_PROG_AR
 dnl For Windows, libtool would otherwise start Wine at every link, or print errors without it.
 AS_CASE([$build_os:$host_os], [linux*:mingw*], [: "${lt_cv_to_host_file_cmd=func_convert_file_noop}"])
+dnl It would also make no DLL at all if one of its libraries is static.
+AS_CASE([$host_os], [mingw*], [: "${lt_cv_deplibs_check_method=pass_all}"])
 LT_INIT([win32-dll])
 AC_CHECK_TOOL([OBJCOPY], [objcopy], [objcopy])
 AC_SUBST([MAJOR_VERSION], [${PACKAGE_VERSION%%.*}])
