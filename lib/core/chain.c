@@ -79,9 +79,9 @@ void fs_chain_leave(struct session *session)
         return;
     take_out(chain, session);
     follow(session, NULL, 0);
-    FOR_EACH_FROM(each, chain->last)
-    if (each->hop.upstream == session)
-        follow(each, NULL, 0);
+    FOR_EACH_FROM (each, chain->last)
+        if (each->hop.upstream == session)
+            follow(each, NULL, 0);
     chain->next_review = 0;
     if (chain->last != NULL)
         return;
@@ -157,10 +157,10 @@ static int64_t median_pace(const struct chain *chain)
 {
     int64_t paces[MEDIAN_SAMPLES];
     size_t count = 0;
-    FOR_EACH_FROM(each, chain->last)
-    if (count < COUNT_OF(paces) && each->hop.samples >= SETTLED_SAMPLES &&
-        (each->hop.upstream != NULL || each->hop.followers > 0))
-        paces[count++] = each->hop.pace;
+    FOR_EACH_FROM (each, chain->last)
+        if (count < COUNT_OF(paces) && each->hop.samples >= SETTLED_SAMPLES &&
+            (each->hop.upstream != NULL || each->hop.followers > 0))
+            paces[count++] = each->hop.pace;
     qsort(paces, count, sizeof paces[0], compare_paces);
     return count > 0 ? paces[(count - 1) / 2] : 0;
 }
@@ -236,10 +236,10 @@ static struct session *choose_upstream(const struct session *session, int64_t no
     uint64_t own_work = MAX(session->pass.total, backlog(session));
     if (now < session->hop.apart_until)
         return NULL;
-    FOR_EACH_FROM(each, session->hop.before)
-    if (!each->superseded && now >= each->hop.apart_until && !is_silent(each, now) &&
-        backlog(each) <= 2 * own_work + session->publisher->tuning.relay_min)
-        return each;
+    FOR_EACH_FROM (each, session->hop.before)
+        if (!each->superseded && now >= each->hop.apart_until && !is_silent(each, now) &&
+            backlog(each) <= 2 * own_work + session->publisher->tuning.relay_min)
+            return each;
     return NULL;
 }
 
@@ -251,15 +251,13 @@ void fs_chain_review(struct publisher *publisher, int64_t now)
     chain->next_review = now + publisher->tuning.relay_patience / REVIEWS_PER_PATIENCE;
     chain->pace = median_pace(chain);
     /* One at a time, from the back: a slow relay spoils two hops, and the second one names it. */
-    FOR_EACH_FROM(each, chain->last)
-    {
+    FOR_EACH_FROM (each, chain->last) {
         if (is_bad(each, now)) {
             mend(each, now);
             break;
         }
     }
-    FOR_EACH_FROM(each, chain->last)
-    {
+    FOR_EACH_FROM (each, chain->last) {
         struct session *upstream = choose_upstream(each, now);
         if (upstream != each->hop.upstream)
             follow(each, upstream, now);
