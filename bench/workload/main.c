@@ -40,6 +40,7 @@ static const struct setting {
     {"poll", "copy: a reader takes views meanwhile", .choice = &settings.polls},
     {"replicas", "copy: how many", .number = &settings.replicas},
     {"duration", "of a sample of commits, in milliseconds", .number = &settings.duration},
+    {"pause", "adds a sample with microseconds between commits", .number = &settings.pause},
     {"rounds", "tracking, commits, beside: samples to take", .number = &settings.rounds},
     {"listen", "the publisher's address", .text = &settings.listen},
     {"hosts", "for each replica \"PID ADDRESS \": whose network to join", .text = &settings.hosts},

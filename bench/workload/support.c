@@ -66,15 +66,28 @@ void figure_latencies(const char *name, struct latencies *latencies)
     latencies_close(latencies);
 }
 
+static void repeat(timed_fn *once, void *context, int64_t duration, unsigned pause_us,
+                   struct latencies *latencies)
+{
+    for (int64_t end = fs_now() + duration; once(context, latencies) && fs_now() < end;) {
+        if (pause_us > 0)
+            usleep(pause_us);
+    }
+}
+
 void one_at_a_time(const char *name, timed_fn *once, void *context)
 {
     int64_t duration = (int64_t)settings.duration * MILLISECOND;
     struct latencies latencies = new_latencies();
-    for (int64_t end = fs_now() + duration / WARMING_SHARE; fs_now() < end; latencies.count = 0)
-        once(context, &latencies);
-    for (int64_t end = fs_now() + duration; once(context, &latencies) && fs_now() < end;)
-        continue;
+    repeat(once, context, duration / WARMING_SHARE, 0, &latencies);
+    latencies.count = 0;
+    repeat(once, context, duration, 0, &latencies);
     figure_latencies(name, &latencies);
+    if (settings.pause == 0)
+        return;
+    latencies = new_latencies();
+    repeat(once, context, duration / 2, (unsigned)settings.pause, &latencies);
+    figure_latencies("paused", &latencies);
 }
 
 struct memory new_memory(size_t size)

@@ -18,7 +18,7 @@
 
 /* main.c says what each means. */
 struct settings {
-    uint64_t size, other_size, replicas, duration, rounds, changed, flags;
+    uint64_t size, other_size, replicas, duration, pause, rounds, changed, flags;
     const char *listen, *hosts, *key_file, *path;
     bool relays, scatters, is_text, polls, logs, is_kept_warm;
 };
@@ -50,7 +50,7 @@ struct latencies new_latencies(void);
 void figure_latencies(const char *name, struct latencies *latencies);
 /* Does a thing once and adds its time. Returns whether there is room for another. */
 typedef bool timed_fn(void *context, struct latencies *latencies);
-/* Warms up, takes a sample of them, and prints it. */
+/* Warms up, takes a sample of them, and prints it. With the setting `pause`, so also "paused". */
 void one_at_a_time(const char *name, timed_fn *once, void *context);
 
 struct memory new_memory(size_t size);

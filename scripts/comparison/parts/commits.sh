@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # 64-byte commits, in a stream and one at a time, beside Redis with a replica
 # Needs: redis-server
-sample=(size=$((100 * MB)) duration="$(sized 700 100)")
+sample=(size=$((100 * MB)) duration="$(sized 700 100)" pause=2000)
 
 start_redis
 redis_follow
@@ -21,3 +21,5 @@ for rank in p50 p99; do
     row "spinning-$rank" "the same with \`FABSYNC_SPIN\`, $rank" ns \
         "spinning.single_$rank" "redis.single_$rank" '<=0.7'
 done
+row paused "p50 with 2 ms between commits, beside Redis likewise" ns fabsync.paused_p50 redis.paused_p50
+row spinning-paused "the same with \`FABSYNC_SPIN\`" ns spinning.paused_p50 redis.paused_p50
