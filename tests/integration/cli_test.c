@@ -190,7 +190,7 @@ Test(cli, listener_that_is_no_fabsync_is_named)
     int fd = bound_socket(&stranger);
     cr_assert_eq(listen(fd, 8), 0);
     struct process puller =
-        start(text("exec %s 2>&1", pull_command(text("%s/data out/copy", stranger))));
+        start(text("exec %s 2>&1", pull_command(text("%s/data out/copy --timeout 100", stranger))));
     int connection = accept(fd, NULL, NULL);
     dprintf(connection,
             "HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
