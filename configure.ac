@@ -74,6 +74,8 @@ AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes || test "$build
 AC_SUBST([PRIVATE_LIBS],
     [$(echo $XXHASH_LIBS $LZ4_LIBS $OPENSSL_LIBS $HWLOC_LIBS $LIBS $PLATFORM_LIBS $THREAD_FLAGS)])
 
+AS_IF([test "$PLATFORM:$enable_shared" = windows:yes], [PRIVATE_LIBS=])
+
 dnl The static library is made from the shared one's objects, so libtool need not compile twice.
 AS_IF([test "$PLATFORM:$enable_static" = posix:yes], [static_library=yes])
 AM_CONDITIONAL([STATIC_LIBRARY], [test "$static_library" = yes])
