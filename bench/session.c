@@ -126,7 +126,8 @@ static bool suits_schema(const cJSON *member)
     char *text = json_print(report, false);
     cJSON *parsed = NULL;
     struct error ignored;
-    bool suits = text != NULL && report_parse(text, strlen(text), &parsed, &ignored) == 0;
+    bool suits = text != NULL && report_parse(text, strlen(text), &parsed, &ignored) == 0 &&
+                 report_validate_strictly(parsed, &ignored) == 0;
     cJSON_Delete(parsed);
     free(text);
     cJSON_Delete(report);
