@@ -17,27 +17,32 @@ static const struct flag flag_format = {
     "--format", "NAME", "markdown (default), junit, csv, bencher, github-smaller or github-bigger"};
 static const struct flag flag_output = {"--output", "FILE", "write there, not to standard output"};
 
+static enum status validate_one(const char *name, const cJSON *tree, bool strict)
+{
+    struct error error;
+    bool is_valid = report_validate(tree, &error) == 0;
+    bool is_all_known = is_valid && report_validate_strictly(tree, &error) == 0;
+    if (!is_valid || (strict && !is_all_known)) {
+        complain("%s: %s", name, error.text);
+        return STATUS_FAILED;
+    }
+    if (is_all_known)
+        say("%s is a valid %s report", name, json_text(tree, "kind", ""));
+    else
+        say("%s is a valid %s report, but %s", name, json_text(tree, "kind", ""), error.text);
+    return STATUS_OK;
+}
+
 static enum status validate(const struct arguments *arguments)
 {
     enum status worst = STATUS_OK;
     for (int i = 0; i < arguments->operand_count; i++) {
         const char *path = arguments->operands[i];
         cJSON *tree = load_json(path);
-        struct error error;
-        if (tree == NULL) {
-            worst = STATUS_USAGE;
-        } else if (report_validate(tree, &error) != 0) {
-            complain("%s: %s", input_name(path), error.text);
-            worst = MAX(worst, STATUS_FAILED);
-        } else if (report_validate_strictly(tree, &error) == 0) {
-            say("%s is a valid %s report", input_name(path), json_text(tree, "kind", ""));
-        } else if (has_flag(arguments, &flag_strict)) {
-            complain("%s: %s", input_name(path), error.text);
-            worst = MAX(worst, STATUS_FAILED);
-        } else {
-            say("%s is a valid %s report, but %s", input_name(path), json_text(tree, "kind", ""),
-                error.text);
-        }
+        enum status status =
+            tree != NULL ? validate_one(input_name(path), tree, has_flag(arguments, &flag_strict))
+                         : STATUS_USAGE;
+        worst = MAX(worst, status);
         cJSON_Delete(tree);
     }
     return worst;
