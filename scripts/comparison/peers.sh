@@ -9,9 +9,9 @@ start_iperf3() {
     await listens 5201
 }
 
-# iperf3_rate ADDRESS
+# iperf3_rate ADDRESS [FLAG]
 iperf3_rate() {
-    iperf3 --client "$1" --time "$(sized 2 1)" --length 1M --zerocopy --json |
+    iperf3 --client "$1" --time "$(sized 2 1)" --length 1M "${@:2}" --json |
         jq -er '"rate \(.end.sum_received.bits_per_second / 8)"'
 }
 

@@ -2,7 +2,7 @@
 # What the parts relay and direct share.
 
 # Slow enough for two cores to carry 32 copies at once.
-readonly SWITCH_RATE=${FABSYNC_COMPARE_BITS:-200000000}
+readonly SWITCH_RATE=${FABSYNC_COMPARE_BITS:-100000000}
 
 # many_replicas HOW BYTES ROUNDS TARGET_FOR_8 TARGET_FOR_32 [SETTING]
 many_replicas() {

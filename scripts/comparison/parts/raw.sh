@@ -22,6 +22,7 @@ bandwidth() {
     await listens 7421
     for _ in $(each_round 3); do
         take "iperf3-$1" iperf3_rate "$1"
+        take "sendfile-$1" iperf3_rate "$1" --zerocopy
         # shellcheck disable=SC2016 # jq's variable
         take "$1" bench '("send", "write", "read") as $each | figure($each; $each; "throughput")' \
             bandwidth "$1" --sizes 1M --duration "$duration"
@@ -29,6 +30,7 @@ bandwidth() {
     for operation in "${OPERATIONS[@]}"; do
         row "$2/$operation" "$operation $3, beside \`iperf3\`" B/s "$1.$operation" "iperf3-$1.rate" "$4"
     done
+    row "$2/zerocopy" "write $3, beside \`iperf3 --zerocopy\`" B/s "$1.write" "sendfile-$1.rate"
 }
 
 for size in 64 4096 1048576; do

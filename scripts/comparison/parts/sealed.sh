@@ -10,7 +10,7 @@ start_iperf3 "$FAR"
 for _ in $(each_round 3); do
     take clear workload "${copy[@]}"
     take sealed workload "${copy[@]}" key=key
-    take iperf3 iperf3_rate "$FAR"
+    take iperf3 iperf3_rate "$FAR" --zerocopy
     take shaped workload "${copy[@]}" key=key listen="$NEAR" hosts="$hosts"
 done
 row loopback "encrypted first copy on loopback, beside a clear one" B/s sealed.first_rate clear.first_rate
