@@ -20,7 +20,8 @@ libinternal_la_SOURCES = \
 	lib/core/patching.c lib/core/patching.h lib/core/pass_internal.h lib/core/patch_index.c \
 	lib/core/patch_index.h lib/core/publisher.c lib/core/publisher.h lib/core/range_list.c \
 	lib/core/range_list.h lib/core/relay.c lib/core/relay.h lib/core/resync.c \
-	lib/core/resync.h lib/core/session.c lib/core/session.h lib/core/span.c lib/core/spare.c \
+	lib/core/resync.h lib/core/session.c lib/core/session.h lib/core/shelves.c \
+	lib/core/shelves.h lib/core/span.c lib/core/spare.c \
 	lib/core/spare.h lib/core/staging.c lib/core/staging.h lib/core/store.c lib/core/store.h \
 	lib/core/subscription.c lib/core/subscription.h lib/core/transaction.c \
 	lib/core/transaction.h lib/core/tuning.c lib/core/tuning.h lib/core/will_write.c \

@@ -17,6 +17,33 @@ bool fs_ring_give_back(struct remote_ring *ring, uint64_t slots)
     return were_in_use;
 }
 
+int fs_ring_add_shelf(struct remote_ring *ring, const struct frame *frame, struct error *error)
+{
+    if (ring->shelf_count == SHELF_LIMIT || frame->shelf.slots == 0)
+        return fs_frame_reject(frame, "it is empty, or one too many", error);
+    ring->shelves[ring->shelf_count++] =
+        (struct remote_shelf){{frame->shelf.address, frame->shelf.key}, frame->shelf.slots};
+    return 0;
+}
+
+static struct grant take_from_shelf(struct remote_ring *ring)
+{
+    struct remote_shelf *oldest = &ring->shelves[0];
+    struct grant slot = oldest->next_slot;
+    oldest->next_slot.address += ring->slot_size;
+    if (--oldest->slots_left == 0)
+        memmove(oldest, oldest + 1, --ring->shelf_count * sizeof *oldest);
+    return slot;
+}
+
+static void write_slot_to(struct output *output, struct grant target, size_t length)
+{
+    assert(output->write.length == 0);
+    output->write.source = output->slot;
+    output->write.length = length;
+    output->write.target = target;
+}
+
 struct writer fs_output_pack(const struct output *output, const struct remote_ring *ring)
 {
     return (struct writer){output->slot,
@@ -32,6 +59,11 @@ void fs_output_send_packed(struct output *output, struct remote_ring *ring, stru
         SEND_FRAME(&output->message, FRAME_INLINE, .tail = {output->slot, length});
         return;
     }
+    if (ring->shelf_count > 0 && fills_slot(length, ring->slot_size)) {
+        write_slot_to(output, take_from_shelf(ring), length);
+        SEND_FRAME(&output->message, FRAME_SHELVED, .packed = {length});
+        return;
+    }
     fs_output_write_slot(output, ring, length);
     output->packed_frame = output->message;
     SEND_FRAME(&output->message, FRAME_PACKED, .packed = {length});
@@ -39,10 +71,7 @@ void fs_output_send_packed(struct output *output, struct remote_ring *ring, stru
 
 void fs_output_write_slot(struct output *output, struct remote_ring *ring, size_t length)
 {
-    assert(output->write.length == 0);
-    output->write.source = output->slot;
-    output->write.length = length;
-    output->write.target = fs_ring_take(ring);
+    write_slot_to(output, fs_ring_take(ring), length);
 }
 
 void fs_output_write_probe(struct output *output, struct remote_ring *ring, uint64_t epoch)

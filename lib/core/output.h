@@ -24,6 +24,11 @@ struct output {
     struct writer packed_frame; /* where the message has the slot's PACKED, if it has one */
 };
 
+struct remote_shelf {
+    struct grant next_slot;
+    uint64_t slots_left;
+};
+
 /* The replica's ring of slots, as the publisher knows it. */
 struct remote_ring {
     struct grant grant;
@@ -31,16 +36,19 @@ struct remote_ring {
     uint64_t slot_count;
     uint64_t next;
     uint64_t free;
+    struct remote_shelf shelves[SHELF_LIMIT]; /* further slots, for one use; oldest first */
+    size_t shelf_count;
 };
 
 /* The place of the next slot, of which one must be free. */
 struct grant fs_ring_take(struct remote_ring *ring);
 /* The peer is done with that many. False if fewer were in use. */
 bool fs_ring_give_back(struct remote_ring *ring, uint64_t slots);
+int fs_ring_add_shelf(struct remote_ring *ring, const struct frame *frame, struct error *error);
 
 /* Room for records, or none while the ring is full. */
 struct writer fs_output_pack(const struct output *output, const struct remote_ring *ring);
-/* Sends the records: in the message if they fit, else through the ring. */
+/* Sends the records: in the message if they fit, else to a shelf or through the ring. */
 void fs_output_send_packed(struct output *output, struct remote_ring *ring, struct writer packed);
 /* Writes the start of the slot to the ring. */
 void fs_output_write_slot(struct output *output, struct remote_ring *ring, size_t length);

@@ -149,6 +149,12 @@ static int on_freed(struct session *session, const struct frame *frame, struct e
     return 0;
 }
 
+/* One that has crossed END on the way is void. */
+static int on_shelf(struct session *session, const struct frame *frame, struct error *error)
+{
+    return session->state == SESSION_SENDING ? fs_ring_add_shelf(&session->ring, frame, error) : 0;
+}
+
 static int dispatch(struct session *session, const struct frame *frame, int64_t now,
                     struct error *error)
 {
@@ -157,6 +163,8 @@ static int dispatch(struct session *session, const struct frame *frame, int64_t 
         return on_ack(session, frame, error);
     case FRAME_FREED:
         return on_freed(session, frame, error);
+    case FRAME_SHELF:
+        return on_shelf(session, frame, error);
     case FRAME_GRANT:
         return fs_pass_on_grant(&session->pass, frame, error);
     case FRAME_HASHES:
@@ -261,6 +269,7 @@ static void send_from_pass(struct session *session, int64_t now, struct output *
     if (!has_ended)
         return;
     session->state = SESSION_IDLE;
+    session->ring.shelf_count = 0;
     if (pass->version != 0)
         note_sent(session, pass->version, pass->debt.ranges.size);
     pass->version = 0;

@@ -109,6 +109,13 @@ int fs_store_take(struct store *store, struct range range, struct space *space, 
     return result;
 }
 
+bool fs_store_take_for_records(struct store *store, size_t length, struct space *space)
+{
+    struct error ignored;
+    return store_has_version(store) && store->exceeds_cache && length <= store->allowance &&
+           fs_store_take(store, (struct range){0, length}, space, &ignored) == 0;
+}
+
 int fs_store_put(struct store *store, struct range range, struct space space, struct error *error)
 {
     if (!store_has_version(store)) {

@@ -73,6 +73,8 @@ int fs_store_begin(struct store *store, uint64_t size, uint64_t bytes, struct er
 /* Room for the bytes of `range`, which is at most a segment long. */
 int fs_store_take(struct store *store, struct range range, struct space *space,
                   struct error *error);
+/* Room for records whose ranges are not known yet. Only a large update that is staged gets any. */
+bool fs_store_take_for_records(struct store *store, size_t length, struct space *space);
 /* The bytes of `range` have arrived at `space`, which is all or part of what was taken. */
 int fs_store_put(struct store *store, struct range range, struct space space, struct error *error);
 void fs_store_let_go(struct store *store, struct space space);

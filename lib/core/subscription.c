@@ -38,6 +38,7 @@ void fs_subscription_close(struct subscription *subscription)
 {
     while (subscription->window_count > 0)
         close_oldest_window(subscription);
+    fs_shelves_take_down(subscription);
     fs_store_abandon(subscription->store);
     subscription->follower = (struct following){.is_rerouted = true};
     free(subscription->scratch);
@@ -116,15 +117,25 @@ static int on_begin(struct subscription *subscription, const struct frame *frame
     return fs_store_begin(subscription->store, frame->begin.size, frame->begin.bytes, error);
 }
 
+/* `staged` is where the records lie, if that is in the store already. */
+static int store_record(struct store *store, struct record record, const struct space *staged,
+                        struct error *error)
+{
+    if (staged == NULL)
+        return fs_store_copy_in(store, record.range, record.bytes, error);
+    struct space space = {staged->bytes + (record.bytes - staged->bytes), staged->segment};
+    return fs_store_put(store, record.range, space, error);
+}
+
 static int store_records(struct subscription *subscription, const struct frame *frame,
-                         struct reader records, struct error *error)
+                         struct reader records, const struct space *staged, struct error *error)
 {
     int result = 0;
     for (struct record record; result == 0 && records.left > 0;) {
         if (!record_read(&records, subscription->size, &record)) {
             result = fs_frame_reject(frame, "a record is cut off or outside the dataset", error);
         } else {
-            result = fs_store_copy_in(subscription->store, record.range, record.bytes, error);
+            result = store_record(subscription->store, record, staged, error);
             subscription->received += range_length(record.range);
         }
     }
@@ -135,7 +146,7 @@ static int store_records(struct subscription *subscription, const struct frame *
 static int on_inline(struct subscription *subscription, const struct frame *frame,
                      struct error *error)
 {
-    return store_records(subscription, frame, frame->tail, error);
+    return store_records(subscription, frame, frame->tail, NULL, error);
 }
 
 static int on_packed(struct subscription *subscription, const struct frame *frame,
@@ -149,7 +160,27 @@ static int on_packed(struct subscription *subscription, const struct frame *fram
                      ? fs_expand(frame, &slot, subscription->setup.slot_size, scratch, error)
                      : FAIL_NO_MEMORY(error);
     }
-    return result != 0 ? result : store_records(subscription, frame, slot, error);
+    if (result == 0)
+        result = store_records(subscription, frame, slot, NULL, error);
+    /* After a full slot, more are likely. */
+    if (result == 0 && fills_slot(frame->packed.length, subscription->setup.slot_size))
+        fs_shelves_put_up(subscription);
+    return result;
+}
+
+static int on_shelved(struct subscription *subscription, const struct frame *frame,
+                      struct error *error)
+{
+    struct space slot = {0};
+    uint64_t length = frame->packed.length;
+    int result = fs_shelves_next_slot(subscription, frame, &slot, error);
+    if (result != 0)
+        return result;
+    subscription->rma_bytes += length;
+    result = store_records(subscription, frame, (struct reader){slot.bytes, length}, &slot, error);
+    fs_shelves_advance(subscription);
+    fs_shelves_put_up(subscription);
+    return result;
 }
 
 static int on_want(struct subscription *subscription, const struct frame *frame,
@@ -214,6 +245,7 @@ static int on_end(struct subscription *subscription, const struct frame *frame, 
         return fs_frame_reject(frame, "a window or a FETCH is still open", error);
     if (version != 0 && version <= own_version(subscription))
         return fs_frame_reject(frame, "its version goes back", error);
+    fs_shelves_take_down(subscription);
     if (version == 0)
         fs_store_abandon(subscription->store);
     else
@@ -252,6 +284,7 @@ static const struct handler {
     [FRAME_FOLLOW] = {ONCE_ACCEPTED, fs_follower_on_follow},
     [FRAME_FETCH] = {IN(SUBSCRIPTION_RECEIVING), fs_follower_on_fetch},
     [FRAME_COMPRESSED] = {IN(SUBSCRIPTION_RECEIVING), on_packed},
+    [FRAME_SHELVED] = {IN(SUBSCRIPTION_RECEIVING), on_shelved},
 };
 
 int fs_subscription_receive(struct subscription *subscription, const struct frame *frame,
@@ -315,6 +348,7 @@ void fs_subscription_output(struct subscription *subscription, struct writer *me
     for (size_t i = 0; i < subscription->grant_count; i++)
         fs_frame_write(message, &subscription->grants[i]);
     subscription->grant_count = 0;
+    fs_shelves_output(&subscription->shelves, message);
     const char *relay = subscription->setup.relay;
     if (subscription->offer_due)
         SEND_FRAME(message, FRAME_OFFER, .tail = {(const uint8_t *)relay, strlen(relay)});

@@ -5,6 +5,7 @@
 
 #include "core/follower.h"
 #include "core/resync.h"
+#include "core/shelves.h"
 #include "core/store.h"
 #include "core/wire.h"
 
@@ -59,6 +60,7 @@ struct subscription {
     uint64_t received;
     struct open_window windows[WINDOW_LIMIT]; /* oldest first */
     size_t window_count;
+    struct shelves shelves;
     size_t next_slot;
     uint64_t rma_bytes;
     struct following follower;

@@ -39,6 +39,8 @@ static const struct layout {
     [FRAME_PULL] = {"PULL", {0}},
     [FRAME_PULLED] = {"PULLED", {4}},
     [FRAME_COMPRESSED] = {"COMPRESSED", {4}},
+    [FRAME_SHELF] = {"SHELF", {8, 8, 2}},
+    [FRAME_SHELVED] = {"SHELVED", {4}},
 };
 
 int fs_frame_read(struct reader *message, struct frame *frame, struct error *error)

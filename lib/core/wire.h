@@ -22,6 +22,8 @@
 #define FETCH_RANGE_LIMIT 256
 /* ...and a follower. */
 #define PULL_LIMIT 3
+/* ...and a replica. */
+#define SHELF_LIMIT 2
 
 #define RELAY_ADDRESS_LIMIT 79
 
@@ -61,6 +63,9 @@ enum frame_type {
     FRAME_PULLED = 31,
     /* With FEATURE_COMPRESS. */
     FRAME_COMPRESSED = 32,
+    /* With any features. */
+    FRAME_SHELF = 33,
+    FRAME_SHELVED = 34,
 };
 
 #define SUBSCRIBE_ONCE 1
@@ -80,6 +85,7 @@ struct frame {
         struct { uint64_t size, bytes; } begin;
         struct { uint64_t length; } packed, pulled;
         struct { uint64_t slots; } freed;
+        struct { uint64_t address, key, slots; } shelf;
         struct { uint64_t offset, length; } want, placed;
         struct { uint64_t granted, address, key; } grant;
         struct { uint64_t version; } end;
@@ -149,6 +155,12 @@ static inline void record_write(struct writer *records, struct range range, cons
 {
     range_write(records, range);
     write_bytes(records, bytes, range_length(range));
+}
+
+/* Only so may a shelf's slot be used, since what is left of it is wasted. */
+static inline bool fills_slot(uint64_t length, uint64_t slot_size)
+{
+    return length <= slot_size && length >= slot_size - slot_size / 8;
 }
 
 /* How many bytes of the dataset one more record could hold. */

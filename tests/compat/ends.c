@@ -56,6 +56,7 @@ void ends_start(void)
     scene_fill(data, sizeof data, 1);
     fs_publisher_init(&publisher, &tuning, data, sizeof data, EPOCH);
     init_small_store(&store);
+    store.limits.backlog = 2048;
 }
 
 void ends_connect(bool compressed)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 RELEASES = sorted((Path(__file__).resolve().parent / "releases").iterdir())
 TOOL = Path("fabsync").resolve()
-SUBSCRIBE, LATEST, COMPRESSED = 5, 19, 32
+SUBSCRIBE, LATEST, COMPRESSED, SHELVED = 5, 19, 32, 34
 WRITE = r"publisher \S+ \S+"
 
 
@@ -50,7 +50,7 @@ class Stored(unittest.TestCase):
                 kind, length = struct.unpack_from("<HH", message)
                 types.add(kind)
                 message = message[4 + length:]
-        self.assertEqual(types, {*range(SUBSCRIBE, LATEST + 1), COMPRESSED})
+        self.assertEqual(types, {*range(SUBSCRIBE, LATEST + 1), *range(COMPRESSED, SHELVED + 1)})
 
     def test_an_exchange_that_differs_in_one_byte_is_noticed(self):
         lines = (RELEASES[0] / "wire.txt").read_text().splitlines()

@@ -119,7 +119,7 @@ static void greet(struct reader message)
 
 /* ---- The replica ---- */
 
-/* The peer may write all of a window, so this does. */
+/* The peer may write all of a window or a shelf, so this does, with what it put in the ring. */
 static void *grant_window(void *context, void *bytes, size_t length, struct grant *grant)
 {
     (void)context;
@@ -127,7 +127,9 @@ static void *grant_window(void *context, void *bytes, size_t length, struct gran
     if (length % 7 == 0)
         return NULL;
     replica.grants++;
-    return memset(bytes, 0xee, length);
+    for (size_t at = 0; at < length; at += SLOT)
+        memcpy((uint8_t *)bytes + at, replica.ring, MIN(SLOT, length - at));
+    return bytes;
 }
 
 static void revoke_window(void *context, void *handle)

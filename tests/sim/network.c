@@ -175,6 +175,7 @@ static void tally_frame(struct node *node, const struct frame *frame)
 {
     world.tallies[TALLY_PACKED] += frame->type == FRAME_PACKED;
     world.tallies[TALLY_COMPRESSED] += frame->type == FRAME_COMPRESSED;
+    world.tallies[TALLY_SHELVED] += frame->type == FRAME_SHELVED;
     world.tallies[TALLY_REROUTED] +=
         frame->type == FRAME_FOLLOW && node->subscription.state == SUBSCRIPTION_RECEIVING;
     world.tallies[TALLY_INLINE] += frame->type == FRAME_INLINE;

@@ -97,7 +97,7 @@ struct node {
     struct subscription subscription;
     struct connection *connection;
     uint8_t ring[SLOT_COUNT_LIMIT * SLOT_LIMIT];
-    struct granted granted[1 + WINDOW_LIMIT];
+    struct granted granted[1 + WINDOW_LIMIT + SHELF_LIMIT];
     bool relays;
     bool is_walled_in; /* while there are faults, it reaches no other replica */
     char address[8];
@@ -159,6 +159,7 @@ enum tally {
     TALLY_OVERTAKEN_VIEWS,
     TALLY_WRITTEN_OFF,
     TALLY_COMPRESSED,
+    TALLY_SHELVED,
     TALLY_RELAYED,
     TALLY_RELAYED_STAGED,
     TALLY_MISSED,

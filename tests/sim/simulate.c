@@ -33,6 +33,7 @@ static const char *const tally_names[TALLY_COUNT] = {
     [TALLY_UNCONFIRMED] = "unconfirmed views",
     [TALLY_REPLACED] = "buffers replaced",
     [TALLY_COMPRESSED] = "compressed slots",
+    [TALLY_SHELVED] = "shelved slots",
     [TALLY_RELAYED] = "spans relayed",
     [TALLY_RELAYED_STAGED] = "spans read among staged patches",
     [TALLY_MISSED] = "spans missed",

@@ -99,6 +99,8 @@ Test(faulty_publisher, is_refused_by_name_and_the_last_version_stays)
         {{FRAME_HASH_ASK, .hash_ask = {0, 1, 1}}, "not expected"},
         {{FRAME_LATEST, .latest = {8}}, "goes back"},
         {{FRAME_COMPRESSED, .packed = {SLOT}}, "no LZ4 block"},
+        {{FRAME_SHELVED, .packed = {SLOT}}, "no shelf"},
+        {{FRAME_SHELF, .shelf = {0, 0, 1}}, "not expected"},
         {{FRAME_FETCH, .tail = {past_end, RECORD_HEADER_SIZE}}, "outside the dataset"},
         {{FRAME_FETCH, .tail = {cut_off, RECORD_HEADER_SIZE}}, "no relay was named"},
         {{FRAME_FOLLOW, .tail = {(const uint8_t *)"h:1\033", 4}}, "no address"},
@@ -132,6 +134,71 @@ Test(faulty_publisher, cannot_fill_the_memory_with_one_endless_update)
     cr_assert_eq(result, FABSYNC_EPROTOCOL);
     assert_has_version_5();
     fs_store_free(&store);
+}
+
+static void fill_slot(uint8_t *slot, uint64_t offset)
+{
+    struct range range = {offset, offset + SLOT - RECORD_HEADER_SIZE};
+    range_write(&(struct writer){memset(slot, 6, SLOT), SLOT}, range);
+}
+
+/* Returns the first slot of the shelf that the replica offers once the ring has had a full one. */
+static uint8_t *begin_update_with_shelves(void)
+{
+    store.limits.backlog = 1;
+    cr_assert_eq(receive((struct frame){FRAME_BEGIN, .begin = {SIZE, SIZE}}), 0, "%s", error.text);
+    fill_slot(ring + SLOT, 0);
+    cr_assert_eq(receive((struct frame){FRAME_PACKED, .packed = {SLOT}}), 0, "%s", error.text);
+    cr_assert_eq(subscription.shelves.announced, SHELF_LIMIT);
+    return subscription.shelves.each[0].space.bytes;
+}
+
+Test(faulty_publisher, has_a_shelf_checked_like_the_ring)
+{
+    static const struct {
+        uint64_t offset, length;
+        const char *cause;
+    } cases[] = {{0, SLOT + 1, "too long"}, {0, SLOT / 2, "too short"}, {SIZE, SLOT, "outside"}};
+    start_with_version_5();
+    assert_has_version_5();
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        connect_replica();
+        fill_slot(begin_update_with_shelves(), cases[i].offset);
+        cr_assert_eq(receive((struct frame){FRAME_SHELVED, .packed = {cases[i].length}}),
+                     FABSYNC_EPROTOCOL);
+        cr_assert(strstr(error.text, cases[i].cause) != NULL, "%s", error.text);
+        assert_has_version_5();
+    }
+    fs_store_free(&store);
+}
+
+Test(faulty_publisher, cannot_move_a_shelved_record_after_its_check)
+{
+    start_with_version_5();
+    assert_has_version_5();
+    connect_replica();
+    uint8_t *slot = begin_update_with_shelves();
+    fill_slot(slot, 1000);
+    cr_assert_eq(receive((struct frame){FRAME_SHELVED, .packed = {SLOT}}), 0, "%s", error.text);
+    fill_slot(slot, 2000);
+    cr_assert_eq(receive((struct frame){FRAME_END, .end = {6}}), 0, "%s", error.text);
+    cr_assert_eq(subscription.shelves.count, 0);
+    while (fs_store_apply(&store))
+        continue;
+    cr_assert(store.image.bytes[1000] == 6 && store.image.bytes[2000] == 5);
+    fs_subscription_close(&subscription);
+    fs_store_free(&store);
+}
+
+Test(faulty_replica, cannot_offer_an_empty_shelf_or_too_many)
+{
+    struct remote_ring remote = {0};
+    struct frame shelf = {.type = FRAME_SHELF};
+    cr_assert_eq(fs_ring_add_shelf(&remote, &shelf, &error), FABSYNC_EPROTOCOL);
+    shelf.shelf.slots = 1;
+    for (int i = 0; i < SHELF_LIMIT; i++)
+        cr_assert_eq(fs_ring_add_shelf(&remote, &shelf, &error), 0);
+    cr_assert_eq(fs_ring_add_shelf(&remote, &shelf, &error), FABSYNC_EPROTOCOL);
 }
 
 /* Returns whether the follower reports success, after a relay has given it `byte` throughout. */

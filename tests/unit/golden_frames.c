@@ -55,6 +55,9 @@ static const struct golden {
     {{FRAME_PULL, TAIL("r")}, "1e00 0100 72"},
     {{FRAME_PULLED, .pulled = {0x01020304}}, "1f00 0400 04030201"},
     {{FRAME_COMPRESSED, .packed = {0x01020304}}, "2000 0400 04030201"},
+    {{FRAME_SHELF, .shelf = {0x0102030405060708, 0x1112131415161718, 0x2122}},
+     "2100 1200 0807060504030201 1817161514131211 2221"},
+    {{FRAME_SHELVED, .packed = {0x01020304}}, "2200 0400 04030201"},
 };
 
 static uint8_t written[128];
