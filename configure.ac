@@ -36,7 +36,7 @@ FABSYNC_REQUIRE([FABRIC], [libfabric >= 1.11], [libfabric-dev], [libfabric-devel
 FABSYNC_REQUIRE([XXHASH], [libxxhash >= 0.8.0], [libxxhash-dev], [xxhash-devel])
 FABSYNC_REQUIRE([LZ4], [liblz4 >= 1.8], [liblz4-dev], [lz4-devel])
 FABSYNC_REQUIRE([OPENSSL], [openssl >= 3.0], [libssl-dev], [openssl-devel])
-FABSYNC_REQUIRE([HWLOC], [hwloc >= 2.0], [libhwloc-dev], [hwloc-devel])
+FABSYNC_REQUIRE([HWLOC], [hwloc >= 2.1], [libhwloc-dev], [hwloc-devel])
 FABSYNC_REQUIRE([CJSON], [libcjson >= 1.7.13], [libcjson-dev], [cjson-devel])
 
 AC_DEFUN([FABSYNC_CHECK_XXHASH_DISPATCH], [

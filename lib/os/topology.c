@@ -12,11 +12,21 @@
 
 static hwloc_topology_t topology;
 
+/* These would start graphics drivers and call X servers, which behind a firewall takes minutes. */
+static void leave_out_graphics(hwloc_topology_t unloaded)
+{
+    static const char *const components[] = {"gl", "opencl", "cuda", "nvml", "rsmi", "levelzero"};
+    for (size_t i = 0; i < COUNT_OF(components); i++)
+        (void)hwloc_topology_set_components(unloaded, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST,
+                                            components[i]);
+}
+
 static void discover(void)
 {
     hwloc_topology_t found;
     if (hwloc_topology_init(&found) != 0)
         return;
+    leave_out_graphics(found);
     if (hwloc_topology_set_io_types_filter(found, HWLOC_TYPE_FILTER_KEEP_IMPORTANT) == 0 &&
         hwloc_topology_load(found) == 0)
         topology = found;

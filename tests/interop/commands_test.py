@@ -1,5 +1,6 @@
 """diag interop and diag byteorder over tcp: healthy pairs, faulty networks and faulty drivers."""
 
+import glob
 import os
 import signal
 import socket
@@ -7,7 +8,7 @@ import subprocess
 import unittest
 
 from rig import (AMPLE, BRIEF, FABSYNC, OPERATIONS, Case, Host, Network, cells, dropping, faulty,
-                 main)
+                 filtering, main)
 
 TCP = ["--provider", "tcp"]
 ALL = cells(OPERATIONS)
@@ -41,6 +42,15 @@ class BrokenNetworks(Case):
         self.assertIn("Byte order is not the cause.", found.verdict)
         self.assertLessEqual(cells(["send", "write", "read"]), found.cells("pass"))
         found.says("tcp/replication/from-peer", "it needs a call from this host to the peer")
+
+    def test_looking_at_the_host_calls_no_display_server(self):
+        if not glob.glob("/usr/lib/*/hwloc/hwloc_gl.so"):
+            self.assertNotIn("CI", os.environ, "libhwloc-plugins is missing")
+            self.skipTest("hwloc has no plugin for displays here")
+        host = Host(self)
+        host.run(filtering("tcp dport 6000-6009 counter"))
+        self.diag("host", program=host.enter + FABSYNC)
+        host.run("nft list ruleset | grep -q 'packets 0 '")
 
     def test_ports_that_are_named_are_the_only_ones_needed(self):
         network = Network(self)

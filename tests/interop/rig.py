@@ -139,11 +139,15 @@ class Host:
                        check=True)
 
 
-def dropping(match):
-    """The command that makes a host drop such packets as they come in."""
+def filtering(rule):
+    """The command that gives a host this rule for the packets that come in."""
     return "nft " + shlex.quote(
         "add table ip lab; add chain ip lab in { type filter hook input priority 0; }; "
-        f"add rule ip lab in {match} drop")
+        f"add rule ip lab in {rule}")
+
+
+def dropping(match):
+    return filtering(f"{match} drop")
 
 
 class Network:
