@@ -1,6 +1,7 @@
 /* fabsync serve and pull, as a user runs them. */
 #include "shell.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -191,9 +192,15 @@ Test(cli, listener_that_is_no_fabsync_is_named)
     cr_assert_eq(listen(fd, 8), 0);
     struct process puller =
         start(text("exec %s 2>&1", pull_command(text("%s/data out/copy --timeout 100", stranger))));
-    int connection = accept(fd, NULL, NULL);
-    dprintf(connection,
-            "HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
+    /* The first call can have failed before anything was asked, and then there is another. */
+    int connection = -1;
+    struct pollfd fds[] = {{puller.output, POLLIN, 0}, {fd, POLLIN, 0}};
+    while (poll(fds, COUNT_OF(fds), -1) > 0 && fds[0].revents == 0) {
+        close(connection);
+        connection = accept(fd, NULL, NULL);
+        dprintf(connection,
+                "HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
+    }
     cr_assert(read_line(&puller) != NULL);
     ASSERT_CONTAINS(puller.line, "a fabsync server");
     cr_assert_eq(wait_for(&puller), 1);
