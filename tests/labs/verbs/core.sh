@@ -15,6 +15,7 @@ acceptance() {
 native_suite fabric '*'
 if [[ ${FABSYNC_TEST_LONG-} ]]; then
     native_suite process '*'
+    native_suite library 'assistant/*'
     native_suite cli "$WIRE_CLI_TESTS"
 else
     native_suite process '*/@(three_replicas_*|*publisher_is_killed_*|first_copy_resumes_*)'
