@@ -32,7 +32,8 @@ tests_simulate_CPPFLAGS = $(INTERNAL_CPPFLAGS)
 tests_simulate_LDADD = libinternal.la
 
 tests_unit_tests_SOURCES = tests/unit/block_set_test.c tests/unit/budget_test.c \
-	tests/unit/faulty_peer_test.c tests/unit/spin_test.c tests/unit/text_test.c
+	tests/unit/faulty_peer_test.c tests/unit/spin_test.c tests/unit/staging_test.c \
+	tests/unit/text_test.c
 tests_unit_tests_CPPFLAGS = $(SUITE_CPPFLAGS)
 tests_unit_tests_LDADD = libinternal.la $(CRITERION_LIBS)
 

@@ -34,6 +34,14 @@ static bool add_segment(struct staging *staging)
     return true;
 }
 
+/* It may have been faulted in ahead of bytes that now go elsewhere. */
+static void discard_unused_end(const struct staging *staging, const struct segment *segment)
+{
+    size_t end = round_up(segment->used, staging->memory->page);
+    if (segment->users > 0 && end < segment->committed)
+        staging->memory->discard(segment->bytes + end, segment->committed - end);
+}
+
 static bool choose_segment(struct staging *staging, size_t length)
 {
     if (staging->segment_count > 0 && staging->segments[staging->current].used > 0 &&
@@ -46,6 +54,7 @@ static bool choose_segment(struct staging *staging, size_t length)
         return false;
     if (index == staging->segment_count && !add_segment(staging))
         return false;
+    discard_unused_end(staging, &staging->segments[staging->current]);
     staging->current = index;
     return true;
 }

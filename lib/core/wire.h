@@ -25,6 +25,8 @@
 /* ...and a replica. */
 #define SHELF_LIMIT 2
 
+#define SHELF_WASTE_LIMIT (2 * KIB)
+
 #define RELAY_ADDRESS_LIMIT 79
 
 enum frame_type {
@@ -160,7 +162,7 @@ static inline void record_write(struct writer *records, struct range range, cons
 /* Only so may a shelf's slot be used, since what is left of it is wasted. */
 static inline bool fills_slot(uint64_t length, uint64_t slot_size)
 {
-    return length <= slot_size && length >= slot_size - slot_size / 8;
+    return length <= slot_size && slot_size - length <= MIN(SHELF_WASTE_LIMIT, slot_size / 8);
 }
 
 /* How many bytes of the dataset one more record could hold. */
