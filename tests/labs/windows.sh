@@ -142,7 +142,8 @@ lab_teardown() {
 
 lab_setup() {
     local tarballs libfabric compiled_in conda prefix
-    need_packages gcc-mingw-w64-x86-64-win32 wine64 pkgconf xz-utils
+    # Without the preloader, one start in thousands finds Linux's heap on a page that Windows fixes.
+    need_packages gcc-mingw-w64-x86-64-win32 wine64 wine64-preloader pkgconf xz-utils
     cached tarballs windows-tarballs fetch_tarballs "$TARBALL_SUMS"
     cached libfabric windows-libfabric build_libfabric "$tarballs" "$(declare -f adapt_libfabric)" \
         "$("$MINGW-gcc" --version)"
