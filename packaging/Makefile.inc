@@ -22,7 +22,7 @@ packaging/libfabsync.a: libinternal.la
 	$(AM_V_at)$(OBJCOPY) --wildcard --keep-global-symbol='fabsync_*' packaging/fabsync.o
 	$(AM_V_at)$(AR) crs $@ packaging/fabsync.o
 noinst_DATA = packaging/libfabsync.a
-CLEANFILES += packaging/libfabsync.a
+CLEANFILES += packaging/libfabsync.a packaging/fabsync.o
 
 install-exec-hook:
 	$(INSTALL_DATA) packaging/libfabsync.a '$(DESTDIR)$(libdir)'
