@@ -7,7 +7,7 @@ TOOLKIT_CPPFLAGS = $(INTERNAL_CPPFLAGS) -I$(srcdir) $(CJSON_CFLAGS)
 TOOLKIT_LIBS = libtoolkit.a libinternal.la $(CJSON_LIBS) -lm
 
 EXTRA_DIST = .ci .clang-format .clang-tidy CONTRIBUTING.md LICENSE README.md \
-	docs examples scripts tests
+	bindings docs examples scripts tests
 CLEANFILES =
 BUILT_SOURCES =
 

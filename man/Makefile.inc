@@ -1,6 +1,6 @@
 # The man pages are made from fabsync.h and the tool's --help, so that each fact is written once.
 # The templates beside this file add what those do not say.
-MANUAL_DATE = 2026-12-25
+MANUAL_DATE = 2026-12-31
 CALL_PAGES = man/fabsync.3 man/fabsync_connect.3 man/fabsync_events.3 man/fabsync_listen.3 \
 	man/fabsync_options.3 man/fabsync_status.3 man/fabsync_strerror.3 man/fabsync_subscribe.3
 MAKE_PAGE = $(AWK) -v version=$(VERSION) -v date=$(MANUAL_DATE) -v manual='$(manualdir)' \

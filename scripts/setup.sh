@@ -63,6 +63,17 @@ install_test_packages() {
     done < <(sort -u "$root"/tests/*/programs)
 }
 
+# conda_environment FOLDER PACKAGE...: installs conda-forge's packages there, unless that is done.
+conda_environment() {
+    [[ $(cat "$1/.packages" 2>/dev/null) != "${*:2}" ]] || return 0
+    command -v micromamba >/dev/null || die "${*:2} comes from conda-forge: put micromamba on PATH"
+    rm -rf "$1"
+    quietly micromamba create --yes --no-rc --root-prefix "$1-cache" --prefix "$1" \
+        --override-channels --channel conda-forge "${@:2}"
+    rm -rf "$1-cache"
+    echo "${*:2}" >"$1/.packages"
+}
+
 source_version() {
     sed -n 's/^AC_INIT(\[fabsync\], \[\([^]]*\)\].*/\1/p' "$root/configure.ac"
 }

@@ -22,7 +22,7 @@
 
 /* This header's version, for #if. fabsync_version() gives the library's. */
 #define FABSYNC_VERSION_MAJOR 1
-#define FABSYNC_VERSION_MINOR 0
+#define FABSYNC_VERSION_MINOR 1
 #define FABSYNC_VERSION_PATCH 0
 
 #ifdef __cplusplus
