@@ -1,4 +1,4 @@
-include_HEADERS = lib/include/fabsync.h
+include_HEADERS = lib/include/fabsync.h lib/include/fabsync.hpp
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = lib/fabsync.pc
 
