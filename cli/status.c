@@ -26,7 +26,7 @@ static const char *state_name(uint64_t state)
 static void add_staleness(cJSON *part, const struct status_row *row)
 {
     if ((row->flags & ROW_MONITORED) != 0)
-        json_add_number(part, "stale_seconds", (double)row->stale_ns / SECOND);
+        json_add_count(part, "stale_ns", (uint64_t)row->stale_ns);
 }
 
 static void add_figures(cJSON *part, const struct status_row *row)

@@ -19,7 +19,7 @@ static void add_quantity(cJSON *row, const cJSON *part, const char *key, enum un
 /* A server of release 1.0 does not tell it. */
 static void add_staleness(cJSON *row, const cJSON *part)
 {
-    double seconds = json_number(part, "stale_seconds", -1);
+    double seconds = json_number(part, "stale_ns", -1) / 1e9;
     if (seconds < 0)
         json_add_text(row, NULL, "-");
     else

@@ -9,7 +9,7 @@ struct family {
     const char *name;
     const char *type;
     const char *key;
-    uint64_t (*value)(const cJSON *part, const char *key); /* NULL for a time in seconds */
+    uint64_t (*value)(const cJSON *part, const char *key); /* NULL for a time in ns */
     const char *help;
 };
 
@@ -58,7 +58,7 @@ static const struct family dataset_families[] = {
     {"fabsync_dataset_replicas", "gauge", "replicas", counted,
      "Connected replicas, without one-time readers."},
     {"fabsync_dataset_lag_versions", "gauge", "lag", number, "The worst lag of its readers."},
-    {"fabsync_dataset_stale_seconds", "gauge", "stale_seconds", NULL,
+    {"fabsync_dataset_stale_seconds", "gauge", "stale_ns", NULL,
      "The worst staleness of its replicas, with named ones that are down."},
     {"fabsync_dataset_behind", "gauge", "state", is_behind,
      "1 while it is a served file that has changed and cannot be loaded."},
@@ -82,7 +82,7 @@ static const struct family replica_families[] = {
     {"fabsync_replica_version", "gauge", "version", number,
      "The newest version that it has acknowledged, or 0."},
     {"fabsync_replica_lag_versions", "gauge", "lag", number, "Versions behind the publisher."},
-    {"fabsync_replica_stale_seconds", "gauge", "stale_seconds", NULL,
+    {"fabsync_replica_stale_seconds", "gauge", "stale_ns", NULL,
      "How long its readers have had an old version, or none."},
     {"fabsync_replica_copy_left_bytes", "gauge", "copy_total", left_to_copy,
      "What is left of the copy or update under way."},
@@ -105,7 +105,7 @@ static const struct family path_families[] = {
 static const struct family named_replica_families[] = {
     {"fabsync_named_replica_connections", "gauge", "connections", number,
      "0 while it is down. More than 1 if several replicas have this name."},
-    {"fabsync_named_replica_stale_seconds", "gauge", "stale_seconds", NULL,
+    {"fabsync_named_replica_stale_seconds", "gauge", "stale_ns", NULL,
      "How long its readers have had an old version, or it has been down."},
     {"fabsync_named_replica_version", "gauge", "version", number,
      "The newest version that it has acknowledged, or 0."},
@@ -161,7 +161,7 @@ static void end_sample(struct text_buffer *buffer, const struct family *family, 
     if (family->value != NULL)
         put_format(buffer, "} %" PRIu64 "\n", family->value(part, family->key));
     else
-        put_format(buffer, "} %.9g\n", json_number(part, family->key, 0));
+        put_format(buffer, "} %.9g\n", json_number(part, family->key, 0) / 1e9);
 }
 
 /* `replica` may be NULL. */

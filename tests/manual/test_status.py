@@ -42,7 +42,7 @@ class Status(Case):
 
         def caught_up():
             [dataset] = self.report(publisher.address, *key, "--prometheus", "out.prom")["datasets"]
-            seen = [(each["version"], each["stale_seconds"]) for each in dataset["replicas"]]
+            seen = [(each["version"], each["stale_ns"]) for each in dataset["replicas"]]
             return dataset if seen == [(2, 0)] else None
 
         dataset = until(caught_up, lambda: "the replica did not catch up")
