@@ -23,11 +23,13 @@ fabsync_SOURCES =
 fabsync_CPPFLAGS = $(TOOLKIT_CPPFLAGS) $(FUSE_CFLAGS)
 fabsync_LDADD = $(TOOLKIT_LIBS)
 
-noinst_PROGRAMS = examples/publisher examples/recordings examples/replica examples/standby
+noinst_PROGRAMS = examples/publisher examples/recordings examples/replica examples/standby \
+	examples/takeover
 examples_publisher_LDADD = libfabsync.la
 examples_recordings_LDADD = libfabsync.la
 examples_replica_LDADD = libfabsync.la
 examples_standby_LDADD = libfabsync.la
+examples_takeover_LDADD = libfabsync.la
 examples_elected_LDADD = libfabsync.la
 examples_epoll_LDADD = libfabsync.la
 examples_iocp_LDADD = libfabsync.la

@@ -1,13 +1,13 @@
-"""Runs what the README and the guide show, and checks the manual's links."""
+"""Runs what the README, the guide and the page on troubleshooting show, and checks the manual's links."""
 
 import re
 import shutil
 import subprocess
 import time
 
-from user import PATIENCE, SOURCE, Case, blocks, rig, until
+from user import BUILD, PATIENCE, SOURCE, Case, blocks, rig, until
 
-ADDRESSES = {"main": "192.0.2.1", "standby": "192.0.2.2"}
+ADDRESSES = {"main": "192.0.2.1", "standby": "192.0.2.2", "windows": "192.0.2.3", "laptop": "192.0.2.4"}
 # The hosts' folders lie side by side.
 PRELUDE = 'set -m; PATH=$PATH:/usr/sbin; scp() { cp "$1" "../${2%:}"; }; exec >>../"${PWD##*/}".log 2>&1'
 
@@ -16,6 +16,22 @@ def pattern_of(lines):
     """Those lines in that order, with any others between them. Spacing is free."""
     return ".*?".join("^ *" + " +".join(re.escape(word).replace("…", "[^\n]*") for word in line.split()) + "$"
                       for line in lines)
+
+
+def on_linux(command):
+    """A Linux host stands in for the Windows one, with the zip's layout."""
+    if command == "exit":
+        return "kill $(jobs -p); wait"
+    command = command.replace("\\", "/")
+    return command.removeprefix("start /b ") + " &" if command.startswith("start /b ") else command
+
+
+def lay_out_zip(home):
+    (home / "bin").mkdir()
+    (home / "bin/fabsync").symlink_to(BUILD / "fabsync")
+    (home / "include").symlink_to(SOURCE / "lib/include")
+    (home / "lib").symlink_to(BUILD / ".libs")
+    (home / "fabsync.key").symlink_to("../main/fabsync.key")
 
 
 class Terminal:
@@ -69,20 +85,23 @@ class Terminal:
 
 
 class Guide(Case):
-    def test_guide_works_on_two_hosts(self):
+    def test_guide_works_on_its_hosts(self):
         self.need_library()
-        main = rig.Host(self)
-        hosts = {"main": main, "standby": rig.Host(self, main)}
-        main.run(f"ip link add eth0 type veth peer name eth0 netns {hosts['standby'].pid}")
-        for name, host in hosts.items():
-            host.run(f"ip address add {ADDRESSES[name]}/24 dev eth0 && ip link set eth0 up")
-        terminals = {name: Terminal(self, host, name) for name, host in hosts.items()}
+        switch = rig.Host(self)
+        switch.run("ip link add name switch up type bridge")
+        terminals = {}
+        for name, address in ADDRESSES.items():
+            host = rig.Host(self, switch)
+            switch.run(f"ip link add name {name} up master switch type veth peer name eth0 netns {host.pid}")
+            host.run(f"ip address add {address}/24 dev eth0 && ip link set eth0 up")
+            terminals[name] = Terminal(self, host, name)
+        lay_out_zip(self.folder / "windows")
 
-        _, *steps = re.split(r"^(main|standby)\$ ?", "".join(blocks("docs/guide.md", "console")), flags=re.M)
+        _, *steps = re.split(rf"^({'|'.join(ADDRESSES)})[$>] ?", "".join(blocks("docs/guide.md", "console")), flags=re.M)
         self.assertGreater(len(steps), 40)
         for name, step in zip(steps[::2], steps[1::2]):
             command, *lines = step.splitlines()
-            terminals[name].follow(command, lines)
+            terminals[name].follow(on_linux(command) if name == "windows" else command, lines)
 
 
 class Readme(Case):
@@ -96,8 +115,10 @@ class Readme(Case):
         self.output("sh", "-c", build + " -Wall -Wextra -Werror")
         self.assertEqual(self.output(*rig.Host(self).enter, "./a.out"), printed + "\n")
 
+
+class Troubleshooting(Case):
     def test_diag_output_is_that_of_a_recorded_host(self):
-        [shown] = blocks("README.md", "")
+        shown = blocks("docs/troubleshooting.md", "")[0].removesuffix("…\n")
         facts = SOURCE / "results-schema/samples/diag-host-module-unloaded.json"
         self.assertEqual(self.output("fabsync", "diag", "--facts", facts, status=1)[:len(shown)], shown)
 
