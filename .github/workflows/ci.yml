@@ -37,6 +37,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          fetch-depth: 0 # earlier releases are built from the history
       - uses: mamba-org/setup-micromamba@v2
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
@@ -51,6 +52,9 @@ jobs:
             build/release/*.tar.xz
             build/release/*.deb
             build/release/*.zip
+            build/release/*.whl
+            build/release/*.tar.gz
+            build/release/*.nupkg
 
   windows:
     name: the zip on Windows
