@@ -11,7 +11,7 @@ first_copy() {
     read -r bytes copy_ns round_ns last < <("$drivers/$1/driver" first-copy "$address/numbers")
     wait $!
     ((bytes == size && last == size / 8 - 1)) || fail "$1 did not get the dataset"
-    printf 'rate %d\nview_time %d\n' $((bytes * 1000 / (copy_ns / 1000) * 1000)) "$round_ns"
+    printf 'rate %d\nview_time %d\n' $((bytes * GB / copy_ns)) "$round_ns"
 }
 
 # Python's second copy doubles what a replica takes.
