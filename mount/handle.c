@@ -1,6 +1,8 @@
 /* A file that is open on the server. */
 #include "mount/handle.h"
 
+#include "files/protocol/append.h"
+
 #include <stdlib.h>
 
 int file_read(struct call *call, fabsync_file *file, struct range range, uint8_t *bytes)
@@ -11,16 +13,22 @@ int file_read(struct call *call, fabsync_file *file, struct range range, uint8_t
     return result == 0 ? 0 : FAIL(&call->error, result, "%s", fabsync_last_error());
 }
 
+struct file_call {
+    struct call *call;
+    fabsync_file *file;
+};
+
+static int read_for_digest(void *context, struct range range, uint8_t *bytes, struct error *error)
+{
+    (void)error; /* it is the call's own */
+    const struct file_call *reading = context;
+    return file_read(reading->call, reading->file, range, bytes);
+}
+
 int file_hash_ends(struct call *call, fabsync_file *file, uint64_t size, struct digest *ends)
 {
-    uint8_t bytes[2 * END_SIZE];
-    size_t length = MIN(size, END_SIZE);
-    int result = file_read(call, file, (struct range){0, length}, bytes);
-    if (result == 0)
-        result = file_read(call, file, (struct range){size - length, size}, bytes + length);
-    if (result == 0)
-        *ends = fs_digest_of(bytes, 2 * length);
-    return result;
+    return fs_hash_ends((struct byte_source){read_for_digest, &(struct file_call){call, file}},
+                        size, ends, &call->error);
 }
 
 int handle_make(struct call *call, fabsync_file *file, struct handle **made)

@@ -1,6 +1,8 @@
 /* Keeps an open file to one version, across appends and reconnects. */
 #include "mount/version.h"
 
+#include "files/protocol/append.h"
+
 #include <stdlib.h>
 
 #define FEWEST_CLOSABLE 8
@@ -220,22 +222,15 @@ static void replace_handle(struct version *version, const struct known *known,
     close_excess(version->volume);
 }
 
-static bool is_rewritten(const struct entry_stamp *before, const struct entry_stamp *after)
-{
-    return after->size == before->size && after->modified_ns != before->modified_ns;
-}
-
-/* The server's rule for an append, in files/server/source.c. A lease that was lost has not kept
- * writers out, so then nothing may have changed. */
+/* A lease that was lost has not kept writers out, so then not even an append is allowed. */
 static int check_continues(struct call *call, const struct known *known, fabsync_file *file)
 {
     const struct entry_stamp *now = &file->stamp;
     if (stamps_match(&known->stamp, now))
         return 0;
     bool has_lost_lease = call->volume->options.leases && known->handle == NULL;
-    if (now->identity != known->stamp.identity || now->size < known->stamp.size ||
-        is_rewritten(&known->stamp, now) || has_lost_lease ||
-        ((now->flags | known->stamp.flags) & FABSYNC_ENTRY_DATASET) != 0)
+    if (now->identity != known->stamp.identity || !MAY_BE_APPEND(&known->stamp, now) ||
+        has_lost_lease || ((now->flags | known->stamp.flags) & FABSYNC_ENTRY_DATASET) != 0)
         return FABSYNC_ECHANGED;
     struct digest ends;
     int result = file_hash_ends(call, file, known->stamp.size, &ends);
@@ -247,7 +242,7 @@ static int reopen(struct call *call, struct version *version, const struct known
     struct handle *handle = NULL;
     int result = open_handle(call, version->name, &handle);
     /* An append sets the file's time before its size, so a second look is needed. */
-    if (result == 0 && is_rewritten(&known->stamp, &handle->file->stamp)) {
+    if (result == 0 && LOOKS_OVERWRITTEN(&known->stamp, &handle->file->stamp)) {
         handle_release(handle);
         result = open_handle(call, version->name, &handle);
     }

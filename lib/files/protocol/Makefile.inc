@@ -1,4 +1,5 @@
 libinternal_la_SOURCES += \
+	lib/files/protocol/append.c lib/files/protocol/append.h \
 	lib/files/protocol/batch.c lib/files/protocol/batch.h lib/files/protocol/block_hashes.c \
 	lib/files/protocol/block_hashes.h lib/files/protocol/listing.c \
 	lib/files/protocol/listing.h lib/files/protocol/name.c lib/files/protocol/name.h \

@@ -1,6 +1,7 @@
 /* A served file that is being read, and whether what was read is of one version. */
 #include "files/server/source.h"
 
+#include "files/protocol/append.h"
 #include "files/protocol/protocol.h"
 #include "files/protocol/zeros.h"
 #include "os/extents.h"
@@ -35,17 +36,15 @@ static bool may_grow(const struct source *source)
     return source->is_recent || (source->flags & SOURCE_BRIEF) == 0;
 }
 
+static int read_for_digest(void *source, struct range range, uint8_t *bytes, struct error *error)
+{
+    return read_all(*(const struct source **)source, range, bytes, error);
+}
+
 static int hash_ends(const struct source *source, struct digest *ends, struct error *error)
 {
-    uint8_t bytes[2 * END_SIZE];
-    uint64_t size = source->opened.size;
-    size_t length = MIN(size, END_SIZE);
-    int result = read_all(source, (struct range){0, length}, bytes, error);
-    if (result == 0)
-        result = read_all(source, (struct range){size - length, size}, bytes + length, error);
-    if (result == 0)
-        *ends = fs_digest_of(bytes, 2 * length);
-    return result;
+    return fs_hash_ends((struct byte_source){read_for_digest, &source}, source->opened.size, ends,
+                        error);
 }
 
 /* A reader without a lease must not hold up the writer, whose next write shows in the times. */
@@ -107,17 +106,12 @@ void fs_source_settle(const struct source *source)
         pause_for((quiet_ms - fs_age_ms(&source->opened)) * MILLISECOND, source->abandoned);
 }
 
-static bool is_overwritten(const struct facts *before, const struct facts *after)
-{
-    return after->size == before->size && after->modified_ns != before->modified_ns;
-}
-
 static int check_unchanged(const struct source *source, bool *is_touched, struct error *error)
 {
     const struct facts *opened = &source->opened;
     struct facts now;
     int result = fs_file_facts(&source->file, &now, error);
-    if (result == 0 && is_overwritten(opened, &now)) {
+    if (result == 0 && LOOKS_OVERWRITTEN(opened, &now)) {
         pause_for(APPEND_TIME, source->abandoned);
         /* On most of Linux's file systems, this also waits for a write that the disk holds up. */
         fs_file_hole_end(&source->file, 0);
@@ -126,7 +120,7 @@ static int check_unchanged(const struct source *source, bool *is_touched, struct
     if (result != 0 || (now.size == opened->size && now.modified_ns == opened->modified_ns &&
                         now.changed_ns == opened->changed_ns))
         return result;
-    if (now.size < opened->size || is_overwritten(opened, &now) || !may_grow(source))
+    if (!MAY_BE_APPEND(opened, &now) || !may_grow(source))
         return fail_changed(source, error);
     *is_touched = true;
     struct digest ends;
