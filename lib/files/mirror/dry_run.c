@@ -4,11 +4,10 @@
 #include "base/address.h"
 #include "files/mirror/download/download.h"
 #include "files/mirror/folders.h"
+#include "files/server/served_path.h"
 
-/* Stops the reading of a folder. */
+/* An entry would not be removed. It stops the reading of its folder. */
 #define STAYS 1
-/* The search for copies goes no deeper, so nothing below is removed. */
-#define DEPTH_LIMIT 256
 
 struct clearing {
     const struct fetch *fetch;
@@ -63,12 +62,13 @@ static int check_leaf(void *context, const char *leaf)
     struct folder folder;
     struct error ignored;
     name[length] = '/';
-    bool goes =
-        level->depth < DEPTH_LIMIT &&
+    /* The search for copies goes no deeper, so nothing below is removed. */
+    bool is_removed =
+        level->depth < SEARCH_DEPTH_LIMIT &&
         fs_folder_enter(level->folder, leaf, &folder, &ignored) == 0 &&
         would_be_emptied((struct level){level->clearing, &folder, length + 1, level->depth + 1});
     fs_folder_close(&folder);
-    return goes ? 0 : STAYS;
+    return is_removed ? 0 : STAYS;
 }
 
 bool fs_dry_run_would_clear(const struct fetch *fetch, const struct folder *folder,

@@ -5,11 +5,8 @@
 #include "base/text.h"
 #include "files/server/origins.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define DEPTH_LIMIT 256
 
 struct walk {
     const struct served_path *served;
@@ -179,7 +176,7 @@ static void enter(const struct level *parent, const struct folder *folder, const
 {
     struct walk *walk = parent->walk;
     struct level level = {walk, parent, .facts = *facts, .depth = parent->depth + 1};
-    if (level.depth > DEPTH_LIMIT) {
+    if (level.depth > SEARCH_DEPTH_LIMIT) {
         add_fault(walk, "it lies in too many folders");
         return;
     }
@@ -237,20 +234,7 @@ static int find_literally(struct walk *walk, struct place *place)
     *place = (struct place){0};
     if (fs_name_fault(walk->name, fs_file_system.has_windows_names) != NULL)
         return FABSYNC_ENOENT;
-    int result = fs_folder_open(&place->folder, walk->served->path, "", &walk->fault);
-    for (const char *rest = walk->name; result == 0; rest += strlen(place->leaf) + 1) {
-        (void)snprintf(place->leaf, sizeof place->leaf, "%.*s", (int)strcspn(rest, "/"), rest);
-        if (strchr(rest, '/') == NULL)
-            break;
-        struct folder parent = place->folder;
-        result = fs_folder_enter(&parent, place->leaf, &place->folder, &walk->fault);
-        fs_folder_close(&parent);
-    }
-    if (result == 0)
-        result = fs_folder_look(&place->folder, place->leaf, &place->facts, &walk->fault);
-    if (result != 0)
-        fs_folder_close(&place->folder);
-    return result;
+    return fs_place_find_literally(walk->served->path, walk->name, place, &walk->fault);
 }
 
 /* A served path that is one file is followed in any case, since the user named it. */

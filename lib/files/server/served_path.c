@@ -82,7 +82,8 @@ int fs_served_path_make(const char *path, struct served_path **made, struct erro
 }
 
 /* Goes down a folder at a time, so that no link is followed, whenever it was made. */
-static int descend(const char *root, const char *name, struct place *place, struct error *error)
+int fs_place_find_literally(const char *root, const char *name, struct place *place,
+                            struct error *error)
 {
     int result = fs_folder_open(&place->folder, root, "", error);
     while (result == 0) {
@@ -97,11 +98,21 @@ static int descend(const char *root, const char *name, struct place *place, stru
         fs_folder_close(&parent);
         name += length + 1;
     }
-    if (result == FABSYNC_EEXIST || (result == 0 && place->facts.kind == KIND_LINK))
-        result = FABSYNC_ENOENT;
     if (result != 0)
         fs_folder_close(&place->folder);
     return result;
+}
+
+/* As that, but a link counts as absent, and so does a name that is spelt otherwise on disk. */
+static int descend(const char *root, const char *name, struct place *place, struct error *error)
+{
+    int result = fs_place_find_literally(root, name, place, error);
+    if (result != 0)
+        return result == FABSYNC_EEXIST ? FABSYNC_ENOENT : result;
+    if (place->facts.kind != KIND_LINK)
+        return 0;
+    fs_folder_close(&place->folder);
+    return FABSYNC_ENOENT;
 }
 
 /* The system says where the links end, and that place is then reached without them. */

@@ -23,7 +23,7 @@ int fs_served_path_make(const char *path, struct served_path **made, struct erro
 int fs_served_folder_facts(const struct served_path *served, struct facts *facts,
                            struct error *error);
 
-/* Where a name leads, which is never a link. Close its folder. */
+/* Where a name leads. After a success, close its folder. */
 struct place {
     struct folder folder;
     char leaf[LEAF_LIMIT];
@@ -33,12 +33,19 @@ struct place {
 /* What a name in a served folder is called on disk. On Windows that is the mapped name, in
  * `buffer`, and a name that is mapped already stays as it is. */
 const char *fs_name_on_disk(const char *name, char buffer[static NAME_LIMIT + 1]);
+/* Finds a checked name below `root`, and follows no link. Only this call gives a place that may be
+ * a link. */
+int fs_place_find_literally(const char *root, const char *name, struct place *place,
+                            struct error *error);
 /* A link is followed only if it ends within the served path; else it is FABSYNC_ENOENT. */
 int fs_served_path_find(const struct served_path *served, const char *name, struct place *place,
                         struct error *error);
 /* The first file of that name in a list of served paths. */
 int fs_served_paths_find_file(const struct served_path *first, const char *name,
                               struct place *place, struct error *error);
+
+/* A search enters no folder that lies deeper. */
+#define SEARCH_DEPTH_LIMIT 256
 
 struct name_search {
     struct pattern *pattern;
