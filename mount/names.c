@@ -33,8 +33,7 @@ static int await_connection(struct call *call)
     fabsync_remote *remote = call->volume->remote;
     if (fs_remote_lost_at(remote) == 0)
         return 0;
-    struct file_request nothing = {.frame.request.verb = VERB_FENCE};
-    return fs_remote_request(remote, &nothing, call_deadline(call), &call->error);
+    return fs_remote_await_connection(remote, call_deadline(call), &call->error);
 }
 
 /* `name` is what a server of release 1.0 lists instead: the folder, or the one name to look up. */

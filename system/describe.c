@@ -15,7 +15,7 @@ const cJSON *interface_with_address(const cJSON *interfaces, const char *address
     return NULL;
 }
 
-static bool is_link_local(const cJSON *address)
+static bool is_ipv4_link_local(const cJSON *address)
 {
     return strncmp(fact_text(address, "address"), "169.254.", 8) == 0;
 }
@@ -25,8 +25,8 @@ const cJSON *address_of_interface(const cJSON *nic)
     const cJSON *best = NULL;
     JSON_EACH (item, json_get(nic, "addresses")) {
         const char *address = fact_text(item, "address");
-        if (*address != '\0' && strncmp(address, "fe80:", 5) != 0 &&
-            (best == NULL || (is_link_local(best) && !is_link_local(item))))
+        if (*address != '\0' && !is_ipv6_link_local(address) &&
+            (best == NULL || (is_ipv4_link_local(best) && !is_ipv4_link_local(item))))
             best = item;
     }
     return best;
@@ -35,7 +35,7 @@ const cJSON *address_of_interface(const cJSON *nic)
 bool is_configured(const cJSON *nic)
 {
     const cJSON *address = address_of_interface(nic);
-    return address != NULL && !is_link_local(address);
+    return address != NULL && !is_ipv4_link_local(address);
 }
 
 /* The kernel gives the GIDs for a bond's addresses only to its active members. */
@@ -44,7 +44,7 @@ unsigned port_readiness(const cJSON *port, const char *nic)
     bool has_gid = false;
     JSON_EACH (gid, json_get(port, "gids"))
         has_gid |=
-            json_text_is(gid, "interface", nic) && strncmp(fact_text(gid, "gid"), "fe80:", 5) != 0;
+            json_text_is(gid, "interface", nic) && !is_ipv6_link_local(fact_text(gid, "gid"));
     return (json_text_is(port, "state", "ACTIVE") ? 2U : 0U) + has_gid;
 }
 

@@ -105,7 +105,7 @@ static void judge_roce_gids(const struct port *port, struct finding *finding)
     bool has_v2 = false;
     bool has_untyped = false;
     JSON_EACH (gid, json_get(port->facts, "gids")) {
-        if (strncmp(fact_text(gid, "gid"), "fe80:", 5) == 0)
+        if (is_ipv6_link_local(fact_text(gid, "gid")))
             continue;
         has_untyped |= json_get(gid, "type") == NULL;
         has_v1 |= strstr(fact_text(gid, "type"), "v1") != NULL;

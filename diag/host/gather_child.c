@@ -119,7 +119,7 @@ static void add_place(struct places *places, const char *adapter, const char *ho
     struct address address = {0};
     (void)snprintf(address.host, sizeof address.host, "%s", host);
     if (places->count == TESTS_OF_A_PROVIDER || *host == '\0' || address_is_wildcard(&address) ||
-        strncmp(host, "fe80:", 5) == 0 ||
+        is_ipv6_link_local(host) ||
         (places->provider->has_no_loopback && address_is_loopback(&address)))
         return;
     for (size_t i = 0; i < places->count; i++)

@@ -94,7 +94,7 @@ const struct port *host_port_of_test(const struct host *host, const cJSON *test)
 
 static void set_interface(struct port *port, const cJSON *nic, const char *address)
 {
-    const cJSON *named = strncmp(address, "fe80:", 5) != 0 ? address_in(nic, address) : NULL;
+    const cJSON *named = !is_ipv6_link_local(address) ? address_in(nic, address) : NULL;
     port->nic = nic;
     port->nic_name = fact_text(nic, "name");
     port->address = named != NULL ? named : address_of_interface(nic);

@@ -10,10 +10,12 @@
 #include "secure/keyring.h"
 #include "wire/replica_name.h"
 
-/* Options with their defaults filled in and their provider chosen. */
-/* Below this, heartbeats and a follower's polls would take most of the limit. */
+/* How long acquire waits while the caller's own views block an update, before FABSYNC_EHELD. */
+#define HELD_TIMEOUT SECOND
+/* Below this, heartbeats and the polls for changed files would take most of the limit. */
 #define LEAST_BANDWIDTH_LIMIT 4096
 
+/* Options with their defaults filled in and their provider chosen. */
 struct settings {
     struct selection selection;
     fabsync_log_fn *log;

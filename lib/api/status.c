@@ -7,6 +7,11 @@
 
 #define RATE_INTERVAL (250 * MILLISECOND)
 
+int64_t fs_wall_time_of(int64_t time)
+{
+    return (fs_wall_clock_ms() - (fs_now() - time) / MILLISECOND) * MILLISECOND;
+}
+
 void fs_meter_set(struct meter *meter, uint64_t total, int64_t now)
 {
     meter->total = total;

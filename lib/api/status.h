@@ -46,6 +46,8 @@ static inline bool state_is_connected(int32_t state)
            state == FABSYNC_STATE_BEHIND;
 }
 
+/* A time of fs_now() in nanoseconds since 1970, to the millisecond. */
+int64_t fs_wall_time_of(int64_t time);
 void fs_meter_set(struct meter *meter, uint64_t total, int64_t now);
 void fs_phase_set(struct phase *phase, int32_t state);
 void fs_status_set_error(fabsync_status *status, const struct error *error);

@@ -40,6 +40,12 @@ static inline bool address_is_ipv6(const struct address *address)
     return strchr(address->host, ':') != NULL;
 }
 
+/* For a numeric address or a GID in fe80::/64, which is of no use without its interface. */
+static inline bool is_ipv6_link_local(const char *text)
+{
+    return strncmp(text, "fe80:", 5) == 0;
+}
+
 static inline bool address_is_loopback(const struct address *address)
 {
     return strncmp(address->host, "127.", 4) == 0 || strcmp(address->host, "::1") == 0;

@@ -32,7 +32,7 @@ static bool stands_for(const struct address *bound, const struct address *adapte
     if (!address_is_wildcard(bound))
         return strcmp(bound->host, adapter->host) == 0;
     return address_is_ipv6(bound) == address_is_ipv6(adapter) && !address_is_wildcard(adapter) &&
-           strncmp(adapter->host, "fe80:", 5) != 0;
+           !is_ipv6_link_local(adapter->host);
 }
 
 /* A copy of the entry for the adapter at `local`, or of the first if that is NULL. */

@@ -29,9 +29,7 @@ static const char *const settings[] = {
     "FI_SOCKETS_CONN_TIMEOUT=50",
 };
 
-#define FIND(library, name)                                                                        \
-    (fs_libfabric.name = (__typeof__(fs_libfabric.name))fs_library_function((library), "fi"        \
-                                                                                       "_" #name))
+#define FIND(library, name) LOAD_FUNCTION(fs_libfabric.name, library, "fi_" #name)
 
 /* That provider reads its settings when it opens its first fabric, which starts no thread. */
 static void start_sockets_provider(const struct fi_info *list)

@@ -38,7 +38,6 @@ struct folder {
 };
 
 struct file_system {
-    const char *separators;
     bool has_windows_names;
     bool has_modes;
     bool has_symbolic_links; /* that any user may make */

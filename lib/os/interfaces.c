@@ -9,7 +9,7 @@ void fs_interfaces_add(struct interfaces *interfaces, const void *sockaddr, size
     struct address address;
     if (interfaces->count < INTERFACE_LIMIT &&
         fs_address_from_sockaddr(sockaddr, length, &address) && !address_is_loopback(&address) &&
-        strncmp(address.host, "fe80:", 5) != 0)
+        !is_ipv6_link_local(address.host))
         interfaces->each[interfaces->count++] = (struct interface_address){address, prefix_length};
 }
 

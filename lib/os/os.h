@@ -101,6 +101,9 @@ uint64_t fs_memory_lock_limit(void);
 /* Loads libfabric for the life of the process. NULL on failure. */
 void *fs_library_open_libfabric(struct error *error);
 void (*fs_library_function(void *library, const char *name))(void);
+/* Sets a function pointer to the library's function of that name. False if there is none. */
+#define LOAD_FUNCTION(pointer, library, name)                                                      \
+    (((pointer) = (__typeof__(pointer))fs_library_function((library), (name))) != NULL)
 /* Runs `function` with those "NAME=VALUE" entries in the environment, except where the user has set
  * the name. The entries must last for good. Call it once in a process. */
 int fs_environment_run_with(const char *const *defaults, size_t count, void (*function)(void),

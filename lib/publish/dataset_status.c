@@ -42,8 +42,7 @@ static void describe_behind(fabsync_status *status, const struct behind *behind)
     if (behind->why.code == 0 || status->state != FABSYNC_STATE_LIVE)
         return;
     status->state = FABSYNC_STATE_BEHIND;
-    status->since_ns =
-        (fs_wall_clock_ms() - (fs_now() - behind->since) / MILLISECOND) * MILLISECOND;
+    status->since_ns = fs_wall_time_of(behind->since);
     fs_status_set_error(status, &behind->why);
 }
 

@@ -5,15 +5,10 @@
 
 #define COMMIT_WAIT SECOND
 
-static int64_t wall_clock_ns_at(int64_t time)
-{
-    return (fs_wall_clock_ms() - (fs_now() - time) / MILLISECOND) * MILLISECOND;
-}
-
 struct dataset_stamp fs_dataset_stamp(const fabsync_dataset *dataset)
 {
     const struct publisher *publisher = &dataset->publisher;
-    return (struct dataset_stamp){publisher->size, wall_clock_ns_at(publisher->committed_at),
+    return (struct dataset_stamp){publisher->size, fs_wall_time_of(publisher->committed_at),
                                   publisher->epoch, publisher->version};
 }
 
@@ -67,7 +62,7 @@ static bool fill_stamp(struct snapshot_reader *reader)
     fabsync_dataset *dataset = lock_dataset(reader);
     reader->stamp.version = reader->snapshot.version;
     reader->stamp.size = reader->snapshot.size;
-    reader->stamp.modified_ns = wall_clock_ns_at(reader->snapshot.committed_at);
+    reader->stamp.modified_ns = fs_wall_time_of(reader->snapshot.committed_at);
     if (dataset != NULL)
         fs_unlock(&dataset->lock);
     return reader->stamp.version != 0;

@@ -6,9 +6,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* How long acquire waits for views that block an update, before it returns FABSYNC_EHELD. */
-#define HELD_TIMEOUT SECOND
-
 struct held_view {
     fabsync_view view;
     fabsync_replica *replica;

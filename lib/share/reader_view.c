@@ -7,8 +7,6 @@
 
 #include <inttypes.h>
 
-/* How long acquire waits for this reader's own views, before it returns FABSYNC_EHELD. */
-#define HELD_TIMEOUT SECOND
 /* Applying does not count as waiting, but an owner may hang there. */
 #define APPLY_PATIENCE SECOND
 #define APPLY_POLL (10 * MILLISECOND)

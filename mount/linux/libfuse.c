@@ -12,9 +12,7 @@
 #define LIBRARY_NAME "libfuse3.so.3"
 #endif
 
-#define LOAD_CALL(name)                                                                            \
-    libfuse.name = (__typeof__(libfuse.name))fs_library_function(library, "fuse_" #name);          \
-    has_all &= libfuse.name != NULL;
+#define LOAD_CALL(name) has_all &= LOAD_FUNCTION(libfuse.name, library, "fuse_" #name);
 
 struct libfuse libfuse;
 

@@ -7,8 +7,7 @@
 #include <stdlib.h>
 #include <wchar.h>
 
-#define LOAD(member, name)                                                                         \
-    (winfsp.member = (__typeof__(winfsp.member))fs_library_function(library, name)) != NULL
+#define LOAD(member, name) LOAD_FUNCTION(winfsp.member, library, name)
 
 static const wchar_t dll_in_folder[] = L"\\bin\\winfsp-x64.dll";
 

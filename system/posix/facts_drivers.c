@@ -97,8 +97,7 @@ struct port_attributes {
     uint8_t rest[128];
 };
 
-#define FIND(verbs, library, name)                                                                 \
-    ((verbs)->name = (__typeof__((verbs)->name))fs_library_function((library), "ibv_" #name))
+#define FIND(verbs, library, name) LOAD_FUNCTION((verbs)->name, library, "ibv_" #name)
 
 static bool load_verbs(struct verbs *verbs)
 {

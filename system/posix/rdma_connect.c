@@ -82,8 +82,7 @@ struct attempt {
     struct connect_outcome *outcome;
 };
 
-#define FIND(calls, library, name)                                                                 \
-    ((calls)->name = (__typeof__((calls)->name))fs_library_function((library), #name))
+#define FIND(calls, library, name) LOAD_FUNCTION((calls)->name, library, #name)
 
 static bool load(struct manager *calls)
 {

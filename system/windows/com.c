@@ -1,8 +1,7 @@
 /* Loads and starts COM. */
 #include "system/windows/com.h"
 
-#define FIND(com, library, name)                                                                   \
-    ((com)->name = (__typeof__((com)->name))fs_library_function((library), #name))
+#define FIND(com, library, name) LOAD_FUNCTION((com)->name, library, #name)
 
 HRESULT com_start(struct com *com)
 {

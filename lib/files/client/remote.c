@@ -233,6 +233,12 @@ int fs_remote_request(fabsync_remote *remote, struct file_request *request, int6
     return fs_remote_await(remote, request, deadline, error);
 }
 
+int fs_remote_await_connection(fabsync_remote *remote, int64_t deadline, struct error *error)
+{
+    struct file_request fence = {.frame.request.verb = VERB_FENCE};
+    return fs_remote_request(remote, &fence, deadline, error);
+}
+
 /* A handle does not outlive its connection. */
 void fs_remote_begin_close(fabsync_remote *remote, uint64_t handle, struct file_request *request)
 {

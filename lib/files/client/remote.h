@@ -62,6 +62,8 @@ int fs_remote_await(fabsync_remote *remote, struct file_request *request, int64_
 /* Submits and awaits. */
 int fs_remote_request(fabsync_remote *remote, struct file_request *request, int64_t deadline,
                       struct error *error);
+/* Waits until the server has answered a request that does nothing. */
+int fs_remote_await_connection(fabsync_remote *remote, int64_t deadline, struct error *error);
 void fs_remote_close_handle(fabsync_remote *remote, uint64_t handle);
 /* The same in two halves, with a request that lasts from one to the other. */
 void fs_remote_begin_close(fabsync_remote *remote, uint64_t handle, struct file_request *request);

@@ -203,13 +203,12 @@ static int classify(struct deletion *deletion, const struct entry *copy, const s
 static int remove_one(struct fetch *fetch, const char *name, struct error *error)
 {
     struct folder folder;
-    size_t length = folder_length(name);
-    int result = fs_destination_enter(&fetch->destination, name, length, NULL, &folder, error);
+    struct leaf leaf;
+    int result = fs_destination_enter_parent(&fetch->destination, name, &folder, &leaf, error);
     if (result != 0)
         return result;
-    fs_fetch_make_writable(fetch, &folder, name, length);
-    result = fs_folder_remove(&folder, fs_destination_leaf(&fetch->destination, name + length).text,
-                              error);
+    fs_fetch_make_writable(fetch, &folder, name, folder_length(name));
+    result = fs_folder_remove(&folder, leaf.text, error);
     fs_folder_close(&folder);
     return result;
 }
@@ -316,20 +315,18 @@ static int classify_destination(struct deletion *deletion, const struct listing 
 
 static bool has_copy(const struct fetch *fetch, const struct entry *entry)
 {
-    struct folder folder = {0};
+    const struct destination_folder *destination = &fetch->destination;
+    struct folder folder;
+    struct leaf leaf;
     struct facts facts;
     struct error ignored;
-    const char *name = fs_destination_name(&fetch->destination, entry->name, &ignored);
-    size_t length = name != NULL ? folder_length(name) : 0;
-    bool has =
-        name != NULL &&
-        fs_destination_enter(&fetch->destination, name, length, NULL, &folder, &ignored) == 0 &&
-        fs_destination_look(&fetch->destination, &folder,
-                            fs_destination_leaf(&fetch->destination, name + length).text, NULL,
-                            &facts, &ignored) == 0 &&
-        (facts.kind == KIND_FOLDER) == stamp_is_folder(&entry->stamp);
+    const char *name = fs_destination_name(destination, entry->name, &ignored);
+    if (name == NULL ||
+        fs_destination_enter_parent(destination, name, &folder, &leaf, &ignored) != 0)
+        return false;
+    int result = fs_destination_look(destination, &folder, leaf.text, NULL, &facts, &ignored);
     fs_folder_close(&folder);
-    return has;
+    return result == 0 && (facts.kind == KIND_FOLDER) == stamp_is_folder(&entry->stamp);
 }
 
 static int classify_names(struct deletion *deletion, const struct listing *names,

@@ -259,3 +259,11 @@ int fs_destination_enter(const struct destination_folder *destination, const cha
     }
     return result;
 }
+
+int fs_destination_enter_parent(const struct destination_folder *destination, const char *name,
+                                struct folder *parent, struct leaf *leaf, struct error *error)
+{
+    size_t length = folder_length(name);
+    *leaf = fs_destination_leaf(destination, name + length);
+    return fs_destination_enter(destination, name, length, NULL, parent, error);
+}

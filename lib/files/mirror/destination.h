@@ -64,6 +64,10 @@ int fs_destination_enter(const struct destination_folder *destination, const cha
                          size_t length, const struct folder_maker *maker, struct folder *folder,
                          struct error *error);
 
+/* Opens the folder that holds a local name, if it exists, and gives the name's leaf on disk. */
+int fs_destination_enter_parent(const struct destination_folder *destination, const char *name,
+                                struct folder *parent, struct leaf *leaf, struct error *error);
+
 /* The length of a name's folder part, with its slash. */
 static inline size_t folder_length(const char *name)
 {

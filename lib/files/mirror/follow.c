@@ -46,12 +46,6 @@ static void schedule_rescan(struct follow_state *state, int64_t took)
     state->listing_time = took;
 }
 
-static int await_connection(const struct fetch *fetch, int64_t deadline, struct error *error)
-{
-    return fs_remote_request(
-        fetch->remote, &(struct file_request){.frame.request.verb = VERB_FENCE}, deadline, error);
-}
-
 static int follow_once(struct fetch *fetch, struct follow_state *state, int64_t deadline,
                        struct error *error)
 {
@@ -64,7 +58,8 @@ static int follow_once(struct fetch *fetch, struct follow_state *state, int64_t 
         request->number = 0;
     uint64_t number = request->number;
     /* The deadline limits only the wait for a connection, and not the listing itself. */
-    int result = state->is_connected ? 0 : await_connection(fetch, deadline, error);
+    int result =
+        state->is_connected ? 0 : fs_remote_await_connection(fetch->remote, deadline, error);
     if (result != 0)
         return result;
     int64_t connected_at = fs_now();

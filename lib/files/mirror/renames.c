@@ -143,14 +143,11 @@ static void fill_table(struct fetch *fetch, const struct listing *copies, bool *
 
 /* ---- Giving items their bases ---- */
 
-/* Opens the folder of a copy, and gives the copy's leaf. */
 static bool enter_parent(const struct fetch *fetch, const char *name, struct folder *parent,
                          struct leaf *leaf)
 {
     struct error ignored;
-    size_t length = folder_length(name);
-    *leaf = fs_destination_leaf(&fetch->destination, name + length);
-    return fs_destination_enter(&fetch->destination, name, length, NULL, parent, &ignored) == 0;
+    return fs_destination_enter_parent(&fetch->destination, name, parent, leaf, &ignored) == 0;
 }
 
 static void assign_basis(const struct renames *renames, struct item *item)

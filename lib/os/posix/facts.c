@@ -9,8 +9,7 @@
 
 #define SECONDS_LIMIT (INT64_MAX / SECOND - 1)
 
-const struct file_system fs_file_system = {
-    .separators = "/", .has_modes = true, .has_symbolic_links = true};
+const struct file_system fs_file_system = {.has_modes = true, .has_symbolic_links = true};
 
 /* Clamps a time that does not fit in 64 bits of nanoseconds. */
 static int64_t nanoseconds(struct timespec time)

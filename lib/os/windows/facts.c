@@ -9,7 +9,7 @@
 #define TICKS_LIMIT (INT64_MAX / SYSTEM_TICK)
 #define HANDLE_ALLOWANCE 4096 /* the system's own limit is in the millions */
 
-const struct file_system fs_file_system = {.separators = "/\\", .has_windows_names = true};
+const struct file_system fs_file_system = {.has_windows_names = true};
 
 /* Clamps a time that does not fit in 64 bits of nanoseconds. */
 static int64_t nanoseconds(LARGE_INTEGER time)
@@ -141,7 +141,7 @@ int fs_path_make_folder(const char *path, unsigned mode, struct error *error)
 const char *fs_path_leaf(const char *path)
 {
     const char *leaf = path[0] != '\0' && path[1] == ':' ? path + 2 : path; /* after a drive */
-    for (const char *at; (at = strpbrk(leaf, fs_file_system.separators)) != NULL;)
+    for (const char *at; (at = strpbrk(leaf, "/\\")) != NULL;)
         leaf = at + 1;
     return leaf;
 }
