@@ -10,7 +10,8 @@ libtoolkit_a_SOURCES += \
 	diag/pair/client/attempt.h diag/pair/client/narrow_down.c diag/pair/client/network.c \
 	diag/pair/client/operations.c \
 	diag/pair/client/run_tests.c diag/pair/client/workers.c diag/pair/client/workers.h \
-	diag/pair/jobs.h diag/pair/judge/byte_order_causes.c diag/pair/judge/causes.c \
+	diag/pair/jobs.h diag/pair/judge/adapter.c \
+	diag/pair/judge/byte_order_causes.c diag/pair/judge/causes.c \
 	diag/pair/judge/hosts.c diag/pair/judge/judge.c diag/pair/judge/judge.h \
 	diag/pair/judge/network_causes.c diag/pair/judge/phrases.c diag/pair/judge/print.c \
 	diag/pair/pair.c diag/pair/pair.h diag/pair/protocol.c diag/pair/protocol.h \

@@ -7,7 +7,7 @@ struct path *pair_add_path(struct pair *pair, const struct provider *provider)
     path->provider = provider;
     path->is_wanted = provider->automatic || pair->plan.options.provider != NULL;
     for (enum pair_operation operation = 0; operation < PAIR_OPERATION_TOTAL; operation++)
-        FOR_EACH_SIDE (from)
+        FOR_EACH_END (from)
             path->cells[operation][from] = (struct cell){operation, from};
     return path;
 }
@@ -22,12 +22,12 @@ const struct cell *first_failure(const struct path *path)
 
 void pair_free(struct pair *pair)
 {
-    FOR_EACH_SIDE (side) {
-        cJSON_Delete(pair->hosts[side].facts);
-        cJSON_Delete(pair->hosts[side].counters_after);
+    FOR_EACH_END (end) {
+        cJSON_Delete(pair->hosts[end].facts);
+        cJSON_Delete(pair->hosts[end].counters_after);
         for (size_t i = 0; i < PROVIDER_LIMIT; i++) {
-            cJSON_Delete(pair->hosts[side].offers[i]);
-            cJSON_Delete(pair->paths[i].hosts[side]);
+            cJSON_Delete(pair->hosts[end].offers[i]);
+            cJSON_Delete(pair->paths[i].hosts[end]);
         }
     }
 }

@@ -12,19 +12,6 @@
 #include "system/socket.h"
 #include "traffic/network.h"
 
-enum side {
-    SIDE_LOCAL,
-    SIDE_REMOTE,
-    SIDE_TOTAL
-};
-
-#define FOR_EACH_SIDE(name) for (enum side name = SIDE_LOCAL; (name) < SIDE_TOTAL; (name)++)
-
-static inline enum side other_side(enum side side)
-{
-    return side == SIDE_LOCAL ? SIDE_REMOTE : SIDE_LOCAL;
-}
-
 /* In the order in which they are tried. `diag byteorder` stops after the read. */
 enum pair_operation {
     PAIR_CONNECT,
@@ -44,7 +31,7 @@ enum pair_operation {
 /* The most specific failure that either host reported in one attempt. */
 struct failure {
     enum fault fault;
-    enum side side;
+    enum end end;
     size_t swapped_width;
     char text[512];
 };
@@ -53,7 +40,7 @@ struct failure {
  * that it leads to. */
 struct cell {
     enum pair_operation operation;
-    enum side from;
+    enum end from;
     bool was_tried;
     const struct cell *blocker; /* if it was not tried: the failed cell that it needs */
     struct failure failure;
@@ -80,13 +67,13 @@ struct path {
     const struct provider *provider;
     bool is_wanted;     /* it was named, or `auto` may choose it */
     char left_out[128]; /* why nothing was tried */
-    char addresses[SIDE_TOTAL][64];
-    cJSON *hosts[SIDE_TOTAL]; /* as describe_host() gives them */
-    size_t largest;           /* message that both take */
-    struct cell cells[PAIR_OPERATION_TOTAL][SIDE_TOTAL];
-    struct byte_orders byte_orders[SIDE_TOTAL]; /* by the host that grants */
-    bool swaps_keys[SIDE_TOTAL]; /* that host's memory keys work only with their bytes swapped */
-    bool port_was_swapped;       /* connecting failed, and was tried with the port swapped */
+    char addresses[END_TOTAL][64];
+    cJSON *hosts[END_TOTAL]; /* as describe_host() gives them */
+    size_t largest;          /* message that both take */
+    struct cell cells[PAIR_OPERATION_TOTAL][END_TOTAL];
+    struct byte_orders byte_orders[END_TOTAL]; /* by the host that grants */
+    bool swaps_keys[END_TOTAL]; /* that host's memory keys work only with their bytes swapped */
+    bool port_was_swapped;      /* connecting failed, and was tried with the port swapped */
     bool swapped_port_works;
     struct network network; /* it has no provider if the network was not examined */
 };
@@ -120,7 +107,7 @@ struct pair {
     struct error control;   /* why the control channel failed for good */
     struct error last_loss; /* why it was last lost, if it came back */
     unsigned reconnects;
-    struct pair_host hosts[SIDE_TOTAL];
+    struct pair_host hosts[END_TOTAL];
     struct path paths[PROVIDER_LIMIT];
     size_t path_count;
     const struct path *measured; /* whose link rate this is, in bytes a second */
@@ -148,7 +135,7 @@ const struct cell *first_failure(const struct path *path);
     for (const struct path *name = (pair)->paths; name < (pair)->paths + (pair)->path_count; name++)
 #define FOR_EACH_CELL(name, path)                                                                  \
     for (size_t row = 0; row < PAIR_OPERATION_TOTAL; row++)                                        \
-        for (const struct cell *name = (path)->cells[row]; name < (path)->cells[row] + SIDE_TOTAL; \
+        for (const struct cell *name = (path)->cells[row]; name < (path)->cells[row] + END_TOTAL;  \
              name++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
@@ -180,26 +167,26 @@ static inline bool loses_frames(const struct cell *cell)
 }
 
 /* The host that grants its memory for an operation whose bytes come from `from`. */
-static inline enum side granter(enum raw_op op, enum side from)
+static inline enum end granter(enum raw_op op, enum end from)
 {
-    return op == RAW_READ ? from : other_side(from);
+    return op == RAW_READ ? from : other_end(from);
 }
 
 /* The same, for a write or a read cell. */
-static inline enum side cell_granter(const struct cell *cell)
+static inline enum end cell_granter(const struct cell *cell)
 {
     return granter(cell->operation == PAIR_READ ? RAW_READ : RAW_WRITE, cell->from);
 }
 
 /* The order in which the cells use that host's keys and addresses. */
-static inline size_t byte_order_in_use(const struct path *path, enum side granting)
+static inline size_t byte_order_in_use(const struct path *path, enum end granting)
 {
     return path->swaps_keys[granting] ? SWAP_KEY : 0;
 }
 
 static inline bool swaps_any_keys(const struct path *path)
 {
-    return path->swaps_keys[SIDE_LOCAL] || path->swaps_keys[SIDE_REMOTE];
+    return path->swaps_keys[END_LOCAL] || path->swaps_keys[END_PEER];
 }
 
 #endif

@@ -22,9 +22,9 @@ static const char *or_else(const char *members, const char *otherwise)
 }
 
 /* The device's first port is idle, and its second has the address. */
-static void construct(struct pair *pair, enum side side, const struct setup *setup)
+static void construct(struct pair *pair, enum end end, const struct setup *setup)
 {
-    struct pair_host *host = &pair->hosts[side];
+    struct pair_host *host = &pair->hosts[end];
     host->facts = cJSON_Parse(
         text("{\"interfaces\":[{\"name\":\"p1\",\"addresses\":[{\"address\":\"192.0.2.1\"}],%s}],"
              "\"devices\":[{\"name\":\"d\",\"ports\":[{\"number\":1},"
@@ -44,11 +44,11 @@ static const char *judged(const char *id, struct setup here, struct setup there)
     static struct pair pair;
     pair = (struct pair){.plan.address = "192.0.2.2", .was_reached = true};
     struct path *path = pair_add_path(&pair, fs_provider_named(there.lacks_rdma ? "tcp" : "verbs"));
-    FOR_EACH_SIDE (side) {
-        construct(&pair, side, side == SIDE_LOCAL ? &here : &there);
-        (void)snprintf(path->addresses[side], sizeof path->addresses[side], "192.0.2.1");
-        path->hosts[side] = cJSON_Parse("{\"device\":\"d\"}");
-        path->cells[PAIR_WRITE][side].was_tried = true;
+    FOR_EACH_END (end) {
+        construct(&pair, end, end == END_LOCAL ? &here : &there);
+        (void)snprintf(path->addresses[end], sizeof path->addresses[end], "192.0.2.1");
+        path->hosts[end] = cJSON_Parse("{\"device\":\"d\"}");
+        path->cells[PAIR_WRITE][end].was_tried = true;
     }
     cJSON *report = report_new("diag", NULL);
     if (here.has_passed_loss_test)

@@ -32,10 +32,10 @@ static cJSON *tree(const char *json)
     return parsed;
 }
 
-static void offer(enum side side, const char *name)
+static void offer(enum end end, const char *name)
 {
     size_t index = (size_t)(fs_provider_named(name) - fs_provider_at(0));
-    pair.hosts[side].offers[index] = tree(text("{\"provider\":\"%s\"}", name));
+    pair.hosts[end].offers[index] = tree(text("{\"provider\":\"%s\"}", name));
     pair.was_reached = true;
     pair.plan.address = "192.0.2.2";
 }
@@ -44,30 +44,30 @@ static void offer(enum side side, const char *name)
 static struct path *share(const char *name)
 {
     struct path *path = pair_add_path(&pair, fs_provider_named(name));
-    FOR_EACH_SIDE (side) {
-        offer(side, name);
-        (void)snprintf(path->addresses[side], sizeof path->addresses[side], "192.0.2.%u", side + 1);
+    FOR_EACH_END (end) {
+        offer(end, name);
+        (void)snprintf(path->addresses[end], sizeof path->addresses[end], "192.0.2.%u", end + 1);
         for (size_t operation = 0; operation < PAIR_OPERATION_TOTAL; operation++)
-            path->cells[operation][side].was_tried = true;
+            path->cells[operation][end].was_tried = true;
     }
     return path;
 }
 
-static void give_adapter(enum side side, const char *nic, const char *port)
+static void give_adapter(enum end end, const char *nic, const char *port)
 {
-    pair.hosts[side].facts = tree(
+    pair.hosts[end].facts = tree(
         text("{\"interfaces\":[{%s\"name\":\"ib0\",\"addresses\":[{\"address\":\"192.0.2.%u\"}]}],"
              "\"devices\":[{\"name\":\"mlx5_0\",\"ports\":[{\"interfaces\":[\"ib0\"],%s}]}]}",
-             nic, side + 1, port));
+             nic, end + 1, port));
 }
 
 static void lose_connects(struct path *path)
 {
-    FOR_EACH_SIDE (side) {
+    FOR_EACH_END (end) {
         for (size_t operation = 1; operation < PAIR_OPERATION_TOTAL; operation++)
-            path->cells[operation][side].was_tried = false;
-        path->cells[PAIR_CONNECT][side].failure.fault = FAULT_TIMED_OUT;
-        path->cells[PAIR_CONNECT][side].port = 7420;
+            path->cells[operation][end].was_tried = false;
+        path->cells[PAIR_CONNECT][end].failure.fault = FAULT_TIMED_OUT;
+        path->cells[PAIR_CONNECT][end].port = 7420;
     }
 }
 
@@ -102,10 +102,10 @@ Test(judge, three_providers_and_long_names_fit_100_columns)
     struct path *path = share("verbs");
     share("tcp");
     share("sockets");
-    FOR_EACH_SIDE (side)
-        path->hosts[side] = tree(text("{\"driver_version\":\"5.8\",\"cpu\":\"Intel(R) Xeon(R) "
-                                      "Platinum 837%uC CPU @ 2.90GHz\"}",
-                                      side));
+    FOR_EACH_END (end)
+        path->hosts[end] = tree(text("{\"driver_version\":\"5.8\",\"cpu\":\"Intel(R) Xeon(R) "
+                                     "Platinum 837%uC CPU @ 2.90GHz\"}",
+                                     end));
     judge();
     char *printed;
     size_t length;
@@ -143,8 +143,8 @@ Test(judge, a_failed_connect_is_explained_by_both_link_layers)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         clean_up();
-        give_adapter(SIDE_LOCAL, "", cases[i].here);
-        give_adapter(SIDE_REMOTE, cases[i].nic_there, cases[i].there);
+        give_adapter(END_LOCAL, "", cases[i].here);
+        give_adapter(END_PEER, cases[i].nic_there, cases[i].there);
         lose_connects(share("verbs"));
         share("tcp");
         judge();
@@ -158,8 +158,8 @@ Test(judge, a_failed_connect_is_explained_by_both_link_layers)
 
 Test(judge, netdir_and_verbs_cannot_talk_and_tcp_can)
 {
-    offer(SIDE_LOCAL, "verbs");
-    offer(SIDE_REMOTE, "netdir");
+    offer(END_LOCAL, "verbs");
+    offer(END_PEER, "netdir");
     share("tcp");
     judge();
     ASSERT_CONTAINS(said_by("providers"), "warn: The hosts share tcp. This host has verbs and the "
@@ -168,8 +168,8 @@ Test(judge, netdir_and_verbs_cannot_talk_and_tcp_can)
 
 Test(judge, rdma_on_one_host_only_fails_if_it_is_required)
 {
-    offer(SIDE_LOCAL, "verbs");
-    strcpy(pair.hosts[SIDE_REMOTE].refusals[0].text, "it has none");
+    offer(END_LOCAL, "verbs");
+    strcpy(pair.hosts[END_PEER].refusals[0].text, "it has none");
     share("tcp");
     pair.plan.requires_rdma = true;
     judge();
@@ -180,13 +180,13 @@ Test(judge, rdma_on_one_host_only_fails_if_it_is_required)
 Test(judge, a_connection_that_only_the_smaller_mtu_can_open_is_a_firewall_only_on_iwarp)
 {
     struct path *path = share("verbs");
-    path->hosts[SIDE_LOCAL] = tree("{\"mtu\":9000}");
-    path->hosts[SIDE_REMOTE] = tree("{\"mtu\":1500}");
-    path->cells[PAIR_CONNECT][SIDE_LOCAL].failure.fault = FAULT_CONNECTION_LOST;
+    path->hosts[END_LOCAL] = tree("{\"mtu\":9000}");
+    path->hosts[END_PEER] = tree("{\"mtu\":1500}");
+    path->cells[PAIR_CONNECT][END_LOCAL].failure.fault = FAULT_CONNECTION_LOST;
     judge();
     ASSERT_CONTAINS(said_by("path-mtu-verbs"), "The MTU is 9000 here and 1500 on the peer");
 
-    give_adapter(SIDE_LOCAL, "", "\"transport\":\"iWARP\"");
+    give_adapter(END_LOCAL, "", "\"transport\":\"iWARP\"");
     cJSON_Delete(report);
     judge();
     cr_assert_str_eq(fact_text(first_cause(report), "id"), "firewall-verbs");
@@ -194,8 +194,8 @@ Test(judge, a_connection_that_only_the_smaller_mtu_can_open_is_a_firewall_only_o
 
 Test(judge, a_dll_that_cannot_dial_is_blamed_only_for_its_own_hosts_lost_connect)
 {
-    FOR_EACH_SIDE (stock) {
-        FOR_EACH_SIDE (dialer) {
+    FOR_EACH_END (stock) {
+        FOR_EACH_END (dialer) {
             clean_up();
             share("verbs")->cells[PAIR_CONNECT][dialer].failure.fault = FAULT_TIMED_OUT;
             pair.hosts[stock].facts = tree(
@@ -206,7 +206,7 @@ Test(judge, a_dll_that_cannot_dial_is_blamed_only_for_its_own_hosts_lost_connect
             if (dialer == stock)
                 ASSERT_CONTAINS(said_by("libfabric-build-verbs"),
                                 text("On %s, it cannot. The other direction works. Mend it.",
-                                     stock == SIDE_LOCAL ? "this host" : "the peer"));
+                                     stock == END_LOCAL ? "this host" : "the peer"));
         }
     }
 }
@@ -214,8 +214,8 @@ Test(judge, a_dll_that_cannot_dial_is_blamed_only_for_its_own_hosts_lost_connect
 Test(judge, a_limit_far_above_a_frame_is_not_the_mtu_and_both_drivers_are_named)
 {
     struct path *path = share("verbs");
-    struct cell *cell = &path->cells[PAIR_LARGE][SIDE_REMOTE];
-    path->hosts[SIDE_REMOTE] =
+    struct cell *cell = &path->cells[PAIR_LARGE][END_PEER];
+    path->hosts[END_PEER] =
         tree("{\"driver\":\"mlx4_bus\",\"driver_version\":\"5.35\",\"firmware\":\"2.36\"}");
     cell->failure.fault = FAULT_CONNECTION_LOST;
     cell->works_up_to = MIB;
@@ -235,10 +235,10 @@ Test(judge, a_provider_that_auto_never_uses_only_warns)
 
 Test(judge, only_counters_of_the_devices_in_use_count)
 {
-    struct pair_host *host = &pair.hosts[SIDE_REMOTE];
-    share("verbs")->hosts[SIDE_REMOTE] = tree("{\"device\":\"mlx5_1\"}");
-    pair.hosts[SIDE_LOCAL].facts = tree("{}");
-    pair.hosts[SIDE_LOCAL].counters_after = tree("{}");
+    struct pair_host *host = &pair.hosts[END_PEER];
+    share("verbs")->hosts[END_PEER] = tree("{\"device\":\"mlx5_1\"}");
+    pair.hosts[END_LOCAL].facts = tree("{}");
+    pair.hosts[END_LOCAL].counters_after = tree("{}");
     host->facts = tree("{\"counters\":{\"mlx5_1/1\":{\"out_of_sequence\":5},"
                        "\"mlx5_10/1\":{\"symbol_error\":0}}}");
     host->counters_after =
@@ -252,28 +252,28 @@ Test(judge, only_counters_of_the_devices_in_use_count)
 static struct path *share_with_swapped_keys(void)
 {
     struct path *path = share("verbs");
-    FOR_EACH_SIDE (side) {
-        path->swaps_keys[side] = true;
-        path->byte_orders[side] = (struct byte_orders){true, {[SWAP_KEY] = true}};
+    FOR_EACH_END (end) {
+        path->swaps_keys[end] = true;
+        path->byte_orders[end] = (struct byte_orders){true, {[SWAP_KEY] = true}};
     }
     return path;
 }
 
 Test(judge, the_access_errors_that_finding_the_key_order_costs_are_no_alarm)
 {
-    share_with_swapped_keys()->hosts[SIDE_LOCAL] = tree("{\"device\":\"mlx5_0\"}");
-    pair.hosts[SIDE_LOCAL].facts =
+    share_with_swapped_keys()->hosts[END_LOCAL] = tree("{\"device\":\"mlx5_0\"}");
+    pair.hosts[END_LOCAL].facts =
         tree("{\"counters\":{\"mlx5_0/1\":{\"req_remote_access_errors\":0}}}");
-    pair.hosts[SIDE_LOCAL].counters_after = tree("{\"mlx5_0/1\":{\"req_remote_access_errors\":4}}");
-    pair.hosts[SIDE_REMOTE].facts = tree("{}");
-    pair.hosts[SIDE_REMOTE].counters_after = tree("{}");
+    pair.hosts[END_LOCAL].counters_after = tree("{\"mlx5_0/1\":{\"req_remote_access_errors\":4}}");
+    pair.hosts[END_PEER].facts = tree("{}");
+    pair.hosts[END_PEER].counters_after = tree("{}");
     judge();
     ASSERT_CONTAINS(said_by("counters"), "pass: ");
 }
 
 Test(judge, swapped_keys_are_not_blamed_for_a_read_that_is_corrupted)
 {
-    share_with_swapped_keys()->cells[PAIR_READ][SIDE_LOCAL].failure.fault = FAULT_CORRUPTED;
+    share_with_swapped_keys()->cells[PAIR_READ][END_LOCAL].failure.fault = FAULT_CORRUPTED;
     judge();
     cr_assert_str_eq(fact_text(first_cause(report), "id"), "corruption-verbs");
     ASSERT_CONTAINS(said_by("rma-order-verbs"), "pass: ");
@@ -281,9 +281,9 @@ Test(judge, swapped_keys_are_not_blamed_for_a_read_that_is_corrupted)
 
 Test(judge, what_a_peer_says_of_itself_cannot_spoil_the_report)
 {
-    share("tcp")->hosts[SIDE_REMOTE] =
+    share("tcp")->hosts[END_PEER] =
         tree("{\"system\":\"Plan 9\",\"byte_order\":\"middle\",\"mtu\":-1,\"cpu\":[],\"new\":1}");
-    pair.hosts[SIDE_REMOTE].facts = tree("{\"representation\":{\"sizes\":[1]},\"devices\":7}");
+    pair.hosts[END_PEER].facts = tree("{\"representation\":{\"sizes\":[1]},\"devices\":7}");
     pair.plan.only_byte_order = true;
     judge();
     cr_assert_eq(cJSON_GetArraySize(json_get(report, "remote")), 1);

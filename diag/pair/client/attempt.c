@@ -5,11 +5,11 @@
 #include "base/text.h"
 #include "os/os.h"
 
-bool attempt_request(struct attempt *attempt, enum side side, const struct request *request,
+bool attempt_request(struct attempt *attempt, enum end end, const struct request *request,
                      struct response *response)
 {
     return attempt->cell->failure.fault == FAULT_NONE &&
-           workers_request(attempt->workers, side, request, response, &attempt->cell->failure);
+           workers_request(attempt->workers, end, request, response, &attempt->cell->failure);
 }
 
 struct request attempt_new_request(struct attempt *attempt, enum request_type type)
@@ -23,10 +23,10 @@ struct request attempt_new_request(struct attempt *attempt, enum request_type ty
     return request;
 }
 
-bool is_on_loopback(const struct path *path, enum side side)
+bool is_on_loopback(const struct path *path, enum end end)
 {
     struct address address = {0};
-    fs_text_copy(address.host, sizeof address.host, path->addresses[side]);
+    fs_text_copy(address.host, sizeof address.host, path->addresses[end]);
     return address_is_loopback(&address);
 }
 
@@ -36,10 +36,10 @@ static uint16_t usual_port(const struct workers *workers, const struct path *pat
 {
     if (workers->pair->plan.port != 0)
         return workers->pair->plan.port;
-    return is_on_loopback(path, SIDE_REMOTE) ? 0 : DEFAULT_PORT;
+    return is_on_loopback(path, END_PEER) ? 0 : DEFAULT_PORT;
 }
 
-void attempt_set_address(const struct attempt *attempt, enum side listener, struct request *request)
+void attempt_set_address(const struct attempt *attempt, enum end listener, struct request *request)
 {
     uint16_t port = attempt->cell->port;
     fs_text_copy(request->host, sizeof request->host, attempt->path->addresses[listener]);
@@ -48,13 +48,13 @@ void attempt_set_address(const struct attempt *attempt, enum side listener, stru
         request->options |= EXACT_PORT;
 }
 
-bool attempt_connect_from(struct attempt *attempt, enum side dialer, uint64_t options)
+bool attempt_connect_from(struct attempt *attempt, enum end dialer, uint64_t options)
 {
     struct request listen = attempt_new_request(attempt, REQUEST_LISTEN);
-    struct response responses[SIDE_TOTAL];
+    struct response responses[END_TOTAL];
     listen.options = options;
-    attempt_set_address(attempt, other_side(dialer), &listen);
-    if (!attempt_request(attempt, other_side(dialer), &listen, responses))
+    attempt_set_address(attempt, other_end(dialer), &listen);
+    if (!attempt_request(attempt, other_end(dialer), &listen, responses))
         return false;
     if ((options & SWAP_PORT) == 0)
         attempt->cell->port = (uint16_t)responses[0].port;
@@ -66,16 +66,16 @@ bool attempt_connect_from(struct attempt *attempt, enum side dialer, uint64_t op
     dial.their_seed = listen.seed;
     listen.type = REQUEST_ACCEPTED;
     if (!attempt_request(attempt, dialer, &dial, &responses[0]) ||
-        !attempt_request(attempt, other_side(dialer), &listen, &responses[1]))
+        !attempt_request(attempt, other_end(dialer), &listen, &responses[1]))
         return false;
     uint64_t largest = MIN(responses[0].size, responses[1].size);
     attempt->path->largest = MAX(MIN(largest, LARGE_SIZE), SMALL_SIZE);
     return true;
 }
 
-static bool run_op(struct attempt *attempt, enum side from, struct request request)
+static bool run_op(struct attempt *attempt, enum end from, struct request request)
 {
-    enum side target = granter(request.op, from);
+    enum end target = granter(request.op, from);
     uint64_t wait_ms = attempt->wait_ms != 0 ? attempt->wait_ms : request.wait_ms;
     struct response response;
     request.shift = attempt->shifts[target];
@@ -85,11 +85,11 @@ static bool run_op(struct attempt *attempt, enum side from, struct request reque
     int64_t began = fs_now();
     request.type = REQUEST_POST;
     request.grant = response.grant;
-    request.shift = attempt->shifts[other_side(target)];
+    request.shift = attempt->shifts[other_end(target)];
     request.options = attempt->options ^ byte_order_in_use(attempt->path, target);
     request.repeat_ms = attempt->repeat_ms;
     request.wait_ms = wait_ms + attempt->repeat_ms;
-    if (!attempt_request(attempt, other_side(target), &request, &response))
+    if (!attempt_request(attempt, other_end(target), &request, &response))
         return false;
     attempt->moved = response.size;
     request.type = REQUEST_VERIFY;
@@ -111,7 +111,7 @@ bool attempt_op(struct attempt *attempt, enum raw_op op, size_t size)
 
 /* Sends a message that only prepares the connection, and is not recorded as the cell's
  * operation. */
-static bool send_small_message(struct attempt *attempt, enum side from)
+static bool send_small_message(struct attempt *attempt, enum end from)
 {
     struct request request = attempt_new_request(attempt, REQUEST_PREPARE);
     request.size = SMALL_SIZE;
@@ -120,16 +120,16 @@ static bool send_small_message(struct attempt *attempt, enum side from)
 
 /* The host that sends also connects, if it can. RoCE uses the packet size of the side that
  * connects, so each host's size gets tested, and neither has to send more than its own MTU. */
-static enum side choose_dialer(const struct attempt *attempt, enum pair_operation operation)
+static enum end choose_dialer(const struct attempt *attempt, enum pair_operation operation)
 {
-    enum side from = attempt->cell->from;
-    return has_passed(&attempt->path->cells[operation][from]) ? from : other_side(from);
+    enum end from = attempt->cell->from;
+    return has_passed(&attempt->path->cells[operation][from]) ? from : other_end(from);
 }
 
 bool attempt_connect(struct attempt *attempt, bool to_grant)
 {
     const struct path *path = attempt->path;
-    enum side dialer = choose_dialer(attempt, PAIR_CONNECTION_DATA);
+    enum end dialer = choose_dialer(attempt, PAIR_CONNECTION_DATA);
     bool has_data = has_passed(&path->cells[PAIR_CONNECTION_DATA][dialer]);
     dialer = has_data ? dialer : choose_dialer(attempt, PAIR_CONNECT);
     if (!attempt_connect_from(attempt, dialer, has_data ? WITH_DATA : 0))
@@ -138,7 +138,7 @@ bool attempt_connect(struct attempt *attempt, bool to_grant)
      * over the control channel. */
     if (to_grant && !has_data)
         return send_small_message(attempt, dialer) &&
-               send_small_message(attempt, other_side(dialer));
+               send_small_message(attempt, other_end(dialer));
     /* On iWARP the side that connects must send first. */
     const struct cell *dialers_send = &path->cells[PAIR_SEND][dialer];
     if (path->provider->rdma && attempt->cell != dialers_send && !has_failed(dialers_send))
@@ -156,15 +156,15 @@ static void run_once(struct attempt *attempt, test_fn *test)
     cell->duration = fs_now() - began;
     /* A timeout on one host may only result from a failure on the other, so query both. */
     struct request request = attempt_new_request(attempt, REQUEST_CHECK);
-    FOR_EACH_SIDE (side)
+    FOR_EACH_END (end)
         if (!worked)
-            workers_request(attempt->workers, side, &request, &response, &cell->failure);
+            workers_request(attempt->workers, end, &request, &response, &cell->failure);
     count_retransmissions(attempt->workers, attempt->path);
     /* Failures in closing are ignored here; the disconnect cell tests for them. */
     struct failure ignored = {0};
     request.type = REQUEST_RESET;
-    FOR_EACH_SIDE (side)
-        workers_request(attempt->workers, side, &request, &response, &ignored);
+    FOR_EACH_END (end)
+        workers_request(attempt->workers, end, &request, &response, &ignored);
 }
 
 bool attempt_run(struct attempt *attempt, test_fn *test)

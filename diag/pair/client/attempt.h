@@ -15,7 +15,7 @@ struct attempt {
     uint64_t wait_ms; /* 0 for the user's timeout */
     uint64_t options; /* what to swap, against the order in use */
     uint64_t repeat_ms;
-    size_t shifts[SIDE_TOTAL];
+    size_t shifts[END_TOTAL];
     /* Results of the last raw operation: */
     uint64_t moved;
     int64_t took;
@@ -29,18 +29,17 @@ bool attempt_run(struct attempt *attempt, test_fn *test);
 /* A new request has the provider, the timeout and fresh seeds. The calls that return a bool say
  * whether they succeeded, and otherwise record the failure in the cell. */
 struct request attempt_new_request(struct attempt *attempt, enum request_type type);
-bool attempt_request(struct attempt *attempt, enum side side, const struct request *request,
+bool attempt_request(struct attempt *attempt, enum end end, const struct request *request,
                      struct response *response);
 /* Sets the request's address to where `listener` is to listen, or last listened in this attempt. */
-void attempt_set_address(const struct attempt *attempt, enum side listener,
-                         struct request *request);
-bool attempt_connect_from(struct attempt *attempt, enum side dialer, uint64_t options);
+void attempt_set_address(const struct attempt *attempt, enum end listener, struct request *request);
+bool attempt_connect_from(struct attempt *attempt, enum end dialer, uint64_t options);
 /* Connects in a direction that has worked. With `to_grant` it also authenticates the connection,
  * which a worker requires before it grants memory. */
 bool attempt_connect(struct attempt *attempt, bool to_grant);
 bool attempt_op(struct attempt *attempt, enum raw_op op, size_t size);
 
-bool is_on_loopback(const struct path *path, enum side side);
+bool is_on_loopback(const struct path *path, enum end end);
 
 /* ---- operations.c ---- */
 

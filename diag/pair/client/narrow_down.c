@@ -67,9 +67,9 @@ static bool may_have_missed(const struct cell *cell, const struct cell *sibling)
 
 void try_swapped_key(struct workers *workers, struct path *path, struct cell *cell)
 {
-    enum side granting = cell_granter(cell);
+    enum end granting = cell_granter(cell);
     /* A write that has passed has settled the order for the read. */
-    if (!was_lost(cell) || has_passed(&path->cells[PAIR_WRITE][other_side(granting)]))
+    if (!was_lost(cell) || has_passed(&path->cells[PAIR_WRITE][other_end(granting)]))
         return;
     struct cell again = {cell->operation, cell->from};
     path->swaps_keys[granting] = true;
@@ -79,10 +79,10 @@ void try_swapped_key(struct workers *workers, struct path *path, struct cell *ce
         *cell = again;
 }
 
-static void try_rma_byte_orders(struct workers *workers, struct path *path, enum side granting,
+static void try_rma_byte_orders(struct workers *workers, struct path *path, enum end granting,
                                 bool always)
 {
-    const struct cell *write = &path->cells[PAIR_WRITE][other_side(granting)];
+    const struct cell *write = &path->cells[PAIR_WRITE][other_end(granting)];
     const struct cell *read = &path->cells[PAIR_READ][granting];
     const struct cell *cell = may_have_missed(write, read)   ? write
                               : may_have_missed(read, write) ? read
@@ -113,14 +113,14 @@ static bool try_swapped_port(struct attempt *attempt)
 
 void try_other_byte_orders(struct workers *workers, struct path *path, bool always)
 {
-    FOR_EACH_SIDE (side) {
-        const struct cell *failed = &path->cells[PAIR_CONNECT][side];
+    FOR_EACH_END (end) {
+        const struct cell *failed = &path->cells[PAIR_CONNECT][end];
         if (was_lost(failed) && !path->port_was_swapped) {
-            struct cell cell = {.from = side, .port = failed->port};
+            struct cell cell = {.from = end, .port = failed->port};
             path->swapped_port_works =
                 attempt_run(&(struct attempt){workers, path, &cell}, try_swapped_port);
             path->port_was_swapped = has_passed(&cell) || was_lost(&cell);
         }
-        try_rma_byte_orders(workers, path, side, always || path->swaps_keys[side]);
+        try_rma_byte_orders(workers, path, end, always || path->swaps_keys[end]);
     }
 }

@@ -10,27 +10,24 @@
 #define STREAM_SIZE (256 * KIB)
 #define STREAM_TIME_MS 1000
 
-_Static_assert((int)SIDE_LOCAL == (int)END_LOCAL && (int)SIDE_REMOTE == (int)END_PEER,
-               "a side indexes the ends");
-
-static bool has_meter(const struct pair *pair, enum side side)
+static bool has_meter(const struct pair *pair, enum end end)
 {
     for (size_t i = 0; i < PROVIDER_LIMIT; i++)
-        if (json_is_true(pair->hosts[side].offers[i], "has_meter"))
+        if (json_is_true(pair->hosts[end].offers[i], "has_meter"))
             return true;
     return false;
 }
 
 /* Returns the response's tree for the caller to free, or NULL. */
-static cJSON *ask_meter(struct workers *workers, const struct path *path, enum side side,
+static cJSON *ask_meter(struct workers *workers, const struct path *path, enum end end,
                         enum request_type type)
 {
     struct request request = {.type = type};
     struct response response = {0};
     fs_text_copy(request.provider, sizeof request.provider, path->provider->name);
-    fs_text_copy(request.host, sizeof request.host, path->addresses[side]);
-    if (has_meter(workers->pair, side))
-        workers_request(workers, side, &request, &response, &(struct failure){0});
+    fs_text_copy(request.host, sizeof request.host, path->addresses[end]);
+    if (has_meter(workers->pair, end))
+        workers_request(workers, end, &request, &response, &(struct failure){0});
     return response.tree;
 }
 
@@ -38,19 +35,19 @@ void start_meters(struct workers *workers, struct path *path)
 {
     struct network *network = &path->network;
     network->provider = path->provider;
-    network->peer_has_meter = has_meter(workers->pair, SIDE_REMOTE);
-    network->is_one_host = strcmp(path->addresses[SIDE_LOCAL], path->addresses[SIDE_REMOTE]) == 0;
-    FOR_EACH_SIDE (side)
-        cJSON_Delete(ask_meter(workers, path, side, REQUEST_START_METER));
+    network->peer_has_meter = has_meter(workers->pair, END_PEER);
+    network->is_one_host = strcmp(path->addresses[END_LOCAL], path->addresses[END_PEER]) == 0;
+    FOR_EACH_END (end)
+        cJSON_Delete(ask_meter(workers, path, end, REQUEST_START_METER));
 }
 
 /* Each worker's figures since it was last asked. Those that do not come are not known. */
 static void fetch_figures(struct workers *workers, const struct path *path,
                           struct figures ends[END_TOTAL])
 {
-    FOR_EACH_SIDE (side) {
-        cJSON *tree = ask_meter(workers, path, side, REQUEST_FIGURES);
-        figures_from_json(tree, &ends[side], &(struct error){0});
+    FOR_EACH_END (end) {
+        cJSON *tree = ask_meter(workers, path, end, REQUEST_FIGURES);
+        figures_from_json(tree, &ends[end], &(struct error){0});
         cJSON_Delete(tree);
     }
 }
@@ -78,13 +75,13 @@ static bool try_loss_test(struct attempt *attempt)
     struct figures ends[END_TOTAL];
     if (!attempt_connect(attempt, false))
         return false;
-    FOR_EACH_SIDE (side)
-        if (!attempt_request(attempt, side, &request, &response))
+    FOR_EACH_END (end)
+        if (!attempt_request(attempt, end, &request, &response))
             return false;
     request.type = REQUEST_ROUND;
     request.wait_ms = MIN(request.wait_ms + ECHO_ROUND_TIME / MILLISECOND, WAIT_LIMIT_MS);
     for (;;) {
-        bool worked = attempt_request(attempt, SIDE_LOCAL, &request, &response);
+        bool worked = attempt_request(attempt, END_LOCAL, &request, &response);
         fetch_figures(attempt->workers, attempt->path, ends);
         if (!loss_test_add_round(&attempt->path->network, response.size, ends) || !worked)
             return worked;
@@ -105,7 +102,7 @@ static bool try_window(struct attempt *attempt)
     /* The time includes a round trip of the control channel, in which nothing is sent. */
     int64_t took = MAX(attempt->took - (int64_t)windows->shortest_round_trip, attempt->took / 2);
     network_note_stream(
-        &path->network, (enum end)attempt->cell->from,
+        &path->network, attempt->cell->from,
         (struct bulk_stream){(double)attempt->moved * (double)SECOND / (double)took, 0, *windows});
     return true;
 }
@@ -115,7 +112,7 @@ static const char *obstacle_of(const struct workers *workers, const struct path 
 {
     if (is_over(workers))
         return "the run ended before it";
-    FOR_EACH_SIDE (from) {
+    FOR_EACH_END (from) {
         if (!has_passed(&path->cells[PAIR_SEND][from]))
             return "it needs messages in both directions";
         if (loses_frames(&path->cells[PAIR_LARGE][from]))
@@ -135,11 +132,11 @@ void examine_network(struct workers *workers, struct path *path)
         fs_text_copy(test->trouble, sizeof test->trouble, obstacle);
         return;
     }
-    struct cell cell = {.from = SIDE_LOCAL};
+    struct cell cell = {.from = END_LOCAL};
     if (loss_test_begin(network, workers->pair->plan.timeout_ms * MILLISECOND) &&
         !attempt_run(&(struct attempt){workers, path, &cell}, try_loss_test))
         fs_text_copy(test->trouble, sizeof test->trouble, cell.failure.text);
-    FOR_EACH_SIDE (from) {
+    FOR_EACH_END (from) {
         cell = (struct cell){.from = from};
         if (network->totals[from].windows.shortest_round_trip >= SHORTEST_JUDGED_ROUND_TRIP &&
             !network->is_one_host && has_passed(&path->cells[PAIR_WRITE][from]))

@@ -71,7 +71,7 @@ static bool try_unaligned(struct attempt *attempt)
 {
     static const struct {
         size_t size;
-        size_t shifts[SIDE_TOTAL];
+        size_t shifts[END_TOTAL];
     } shapes[] = {{1, {1, 7}}, {7, {SHIFT_LIMIT - 3, 3}}, {251, {5, SHIFT_LIMIT - 101}}};
     bool worked = connect_for_each_op(attempt);
     for (size_t i = 0; worked && i < COUNT_OF(shapes); i++) {
@@ -99,7 +99,7 @@ static bool try_disconnect(struct attempt *attempt)
     struct response response;
     if (!attempt_connect(attempt, false) ||
         !attempt_request(attempt, cell->from, &hang_up, &response) ||
-        !attempt_request(attempt, other_side(cell->from), &await_end, &response))
+        !attempt_request(attempt, other_end(cell->from), &await_end, &response))
         return false;
     fs_text_copy(cell->remark, sizeof cell->remark, response.text);
     return true;
@@ -109,9 +109,9 @@ static bool try_disconnect(struct attempt *attempt)
 static bool needs_key(const struct attempt *attempt)
 {
     const struct pair *pair = attempt->workers->pair;
-    enum side from = attempt->cell->from;
+    enum end from = attempt->cell->from;
     bool is_insecure = (pair->plan.options.flags & FABSYNC_INSECURE) != 0 ||
-                       (from == SIDE_REMOTE && pair->plan.address != NULL);
+                       (from == END_PEER && pair->plan.address != NULL);
     return pair->is_keyed || (!is_insecure && !is_on_loopback(attempt->path, from));
 }
 
@@ -130,10 +130,10 @@ static bool prepare_replication(struct attempt *attempt, struct request *request
         return false;
     request->port = attempt->cell->port = (uint16_t)response.port;
     request->type = REQUEST_SUBSCRIBE;
-    if (!attempt_request(attempt, other_side(attempt->cell->from), request, &response))
+    if (!attempt_request(attempt, other_end(attempt->cell->from), request, &response))
         return false;
     request->type = REQUEST_VIEW;
-    return attempt_request(attempt, other_side(attempt->cell->from), request, &response);
+    return attempt_request(attempt, other_end(attempt->cell->from), request, &response);
 }
 
 static bool catch_up(struct attempt *attempt, struct request *request)
@@ -144,7 +144,7 @@ static bool catch_up(struct attempt *attempt, struct request *request)
         return false;
     request->type = REQUEST_VIEW;
     request->version = response.version;
-    return attempt_request(attempt, other_side(attempt->cell->from), request, &response);
+    return attempt_request(attempt, other_end(attempt->cell->from), request, &response);
 }
 
 /* The first copy is made while the publisher commits, and must reach a whole version even so. */
@@ -180,42 +180,42 @@ static const struct cell *unless_passed(const struct cell *cell)
     return has_passed(cell) ? NULL : cell;
 }
 
-static const struct cell *needs_own_connect(const struct path *path, enum side from)
+static const struct cell *needs_own_connect(const struct path *path, enum end from)
 {
     return unless_passed(&path->cells[PAIR_CONNECT][from]);
 }
 
-static const struct cell *needs_reverse_connect(const struct path *path, enum side from)
+static const struct cell *needs_reverse_connect(const struct path *path, enum end from)
 {
-    return needs_own_connect(path, other_side(from));
+    return needs_own_connect(path, other_end(from));
 }
 
 /* Replication is tried despite other failures, as the library works around some. Large frames must
  * pass both ways, since over RoCE the publisher sends packets of the replica's size. */
-static const struct cell *needs_reverse_connect_and_frames(const struct path *path, enum side from)
+static const struct cell *needs_reverse_connect_and_frames(const struct path *path, enum end from)
 {
     const struct cell *large = path->cells[PAIR_LARGE];
     if (loses_frames(&large[from]))
         return &large[from];
-    return loses_frames(&large[other_side(from)]) ? &large[other_side(from)]
-                                                  : needs_reverse_connect(path, from);
+    return loses_frames(&large[other_end(from)]) ? &large[other_end(from)]
+                                                 : needs_reverse_connect(path, from);
 }
 
-static const struct cell *needs_connection(const struct path *path, enum side from)
+static const struct cell *needs_connection(const struct path *path, enum end from)
 {
     return needs_reverse_connect(path, from) == NULL ? NULL : needs_own_connect(path, from);
 }
 
-static const struct cell *needs_authentication(const struct path *path, enum side from)
+static const struct cell *needs_authentication(const struct path *path, enum end from)
 {
     const struct cell *data = path->cells[PAIR_CONNECTION_DATA];
     const struct cell *sends = path->cells[PAIR_SEND];
-    if (has_passed(&data[from]) || has_passed(&data[other_side(from)]))
+    if (has_passed(&data[from]) || has_passed(&data[other_end(from)]))
         return NULL;
-    return has_passed(&sends[from]) ? unless_passed(&sends[other_side(from)]) : &sends[from];
+    return has_passed(&sends[from]) ? unless_passed(&sends[other_end(from)]) : &sends[from];
 }
 
-static const struct cell *needs_any_op(const struct path *path, enum side from)
+static const struct cell *needs_any_op(const struct path *path, enum end from)
 {
     for (size_t i = 0; i < COUNT_OF(plain_ops); i++)
         if (has_passed(&path->cells[plain_ops[i].operation][from]))
@@ -223,7 +223,7 @@ static const struct cell *needs_any_op(const struct path *path, enum side from)
     return &path->cells[PAIR_SEND][from];
 }
 
-static const struct cell *needs_writes_and_sends(const struct path *path, enum side from)
+static const struct cell *needs_writes_and_sends(const struct path *path, enum end from)
 {
     static const enum pair_operation needed[] = {PAIR_SEND, PAIR_WRITE, PAIR_LARGE};
     for (size_t i = 0; i < COUNT_OF(needed); i++)
@@ -232,7 +232,7 @@ static const struct cell *needs_writes_and_sends(const struct path *path, enum s
     return NULL;
 }
 
-static const struct cell *needs_replication(const struct path *path, enum side from)
+static const struct cell *needs_replication(const struct path *path, enum end from)
 {
     return unless_passed(&path->cells[PAIR_REPLICATION][from]);
 }
@@ -241,7 +241,7 @@ static const struct {
     const char *name;
     const char *subject;
     test_fn *test;
-    const struct cell *(*blocker)(const struct path *path, enum side from);
+    const struct cell *(*blocker)(const struct path *path, enum end from);
 } operations[PAIR_OPERATION_TOTAL] = {
     [PAIR_CONNECT] = {"connect", "a connection", try_connect},
     [PAIR_CONNECTION_DATA] = {"connection_data", "connection data", try_connection_data,
@@ -289,9 +289,9 @@ static bool try_stream(struct attempt *attempt)
 
 double measure_link(struct workers *workers, struct path *path)
 {
-    struct cell cell = {.from = SIDE_LOCAL};
+    struct cell cell = {.from = END_LOCAL};
     struct attempt attempt = {workers, path, &cell, .repeat_ms = LINK_TIME_MS};
-    if (!has_passed(&path->cells[PAIR_ORDERING][SIDE_LOCAL]) || !attempt_run(&attempt, try_stream))
+    if (!has_passed(&path->cells[PAIR_ORDERING][END_LOCAL]) || !attempt_run(&attempt, try_stream))
         return 0;
     return (double)attempt.moved * (double)SECOND / (double)attempt.took;
 }

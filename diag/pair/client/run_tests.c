@@ -13,11 +13,11 @@ static struct request request_about(enum request_type type, const char *provider
     return request;
 }
 
-static void examine_host(struct workers *workers, enum side side)
+static void examine_host(struct workers *workers, enum end end)
 {
-    struct pair_host *host = &workers->pair->hosts[side];
-    const char *there = workers->addresses[other_side(side)];
-    host->facts = workers_request_tree(workers, side, request_about(REQUEST_GATHER, "", there),
+    struct pair_host *host = &workers->pair->hosts[end];
+    const char *there = workers->addresses[other_end(end)];
+    host->facts = workers_request_tree(workers, end, request_about(REQUEST_GATHER, "", there),
                                        &host->gathering);
     for (size_t i = 0; i < PROVIDER_LIMIT; i++) {
         struct request request = request_about(REQUEST_OFFER, fs_provider_at(i)->name, "");
@@ -26,7 +26,7 @@ static void examine_host(struct workers *workers, enum side side)
             host->refusals[i - 1].fault == FAULT_HUNG)
             host->refusals[i] = host->refusals[i - 1];
         else
-            host->offers[i] = workers_request_tree(workers, side, request, &host->refusals[i]);
+            host->offers[i] = workers_request_tree(workers, end, request, &host->refusals[i]);
     }
 }
 
@@ -49,13 +49,13 @@ static void choose_adapters(const struct workers *workers, const cJSON *local, c
             const char *here = fact_text(near, NULL);
             const char *there = fact_text(far, NULL);
             size_t score = 1 + shared_prefix(here, there);
-            if (strcmp(there, workers->addresses[SIDE_REMOTE]) == 0)
-                score += strcmp(here, workers->addresses[SIDE_LOCAL]) == 0 ? 2000 : 1000;
+            if (strcmp(there, workers->addresses[END_PEER]) == 0)
+                score += strcmp(here, workers->addresses[END_LOCAL]) == 0 ? 2000 : 1000;
             if (score <= best || (strchr(here, ':') == NULL) != (strchr(there, ':') == NULL))
                 continue;
             best = score;
-            fs_text_copy(path->addresses[SIDE_LOCAL], sizeof path->addresses[0], here);
-            fs_text_copy(path->addresses[SIDE_REMOTE], sizeof path->addresses[0], there);
+            fs_text_copy(path->addresses[END_LOCAL], sizeof path->addresses[0], here);
+            fs_text_copy(path->addresses[END_PEER], sizeof path->addresses[0], there);
         }
     }
 }
@@ -67,9 +67,9 @@ static bool is_asked_for(const struct pair *pair, const struct provider *provide
     if (name == NULL)
         return provider->automatic || !pair->plan.only_byte_order;
     for (size_t i = 0; i < PROVIDER_LIMIT; i++)
-        FOR_EACH_SIDE (side)
+        FOR_EACH_END (end)
             if (strcmp(fs_provider_at(i)->name, name) == 0 &&
-                json_text_is(pair->hosts[side].offers[i], "provider", provider->name))
+                json_text_is(pair->hosts[end].offers[i], "provider", provider->name))
                 return true;
     return false;
 }
@@ -80,8 +80,8 @@ static void find_paths(struct workers *workers)
     struct pair *pair = workers->pair;
     for (size_t i = 0; i < PROVIDER_LIMIT; i++) {
         const struct provider *provider = fs_provider_at(i);
-        const cJSON *local = pair->hosts[SIDE_LOCAL].offers[i];
-        const cJSON *remote = pair->hosts[SIDE_REMOTE].offers[i];
+        const cJSON *local = pair->hosts[END_LOCAL].offers[i];
+        const cJSON *remote = pair->hosts[END_PEER].offers[i];
         if (!is_asked_for(pair, provider) || !json_text_is(local, "provider", provider->name) ||
             !json_text_is(remote, "provider", provider->name))
             continue;
@@ -90,12 +90,12 @@ static void find_paths(struct workers *workers)
             choose_adapters(workers, local, remote, path);
         else
             memcpy(path->addresses, workers->addresses, sizeof path->addresses);
-        FOR_EACH_SIDE (side) {
+        FOR_EACH_END (end) {
             struct request request =
-                request_about(REQUEST_DESCRIBE, provider->name, path->addresses[side]);
+                request_about(REQUEST_DESCRIBE, provider->name, path->addresses[end]);
             if (request.host[0] != '\0')
-                path->hosts[side] =
-                    workers_request_tree(workers, side, request, &(struct failure){0});
+                path->hosts[end] =
+                    workers_request_tree(workers, end, request, &(struct failure){0});
         }
     }
 }
@@ -112,15 +112,15 @@ static bool are_alike(const struct path *path)
 {
     static const char *const traits[] = {"system", "byte_order", "libfabric"};
     for (size_t i = 0; i < COUNT_OF(traits); i++)
-        if (!json_text_is(path->hosts[SIDE_LOCAL], traits[i],
-                          fact_text(path->hosts[SIDE_REMOTE], traits[i])))
+        if (!json_text_is(path->hosts[END_LOCAL], traits[i],
+                          fact_text(path->hosts[END_PEER], traits[i])))
             return false;
     return true;
 }
 
 static const char *reason_to_leave_out(const struct pair *pair, const struct path *path)
 {
-    if (path->addresses[SIDE_REMOTE][0] == '\0')
+    if (path->addresses[END_PEER][0] == '\0')
         return "no adapter of the peer has an address that it listens on and this host can connect "
                "to";
     if (!path->is_wanted && !are_alike(path))
@@ -144,7 +144,7 @@ static void try_path(struct workers *workers, struct path *path)
     if (examines_network)
         start_meters(workers, path);
     for (size_t operation = 0; operation < operations_planned(&pair->plan); operation++) {
-        FOR_EACH_SIDE (from) {
+        FOR_EACH_END (from) {
             struct cell *cell = &path->cells[operation][from];
             show(pair, path, operation_name(cell->operation));
             try_cell(workers, path, cell);
@@ -168,8 +168,8 @@ static void run_tests(struct workers *workers)
 {
     struct pair *pair = workers->pair;
     pair->plan.show_progress("examining both hosts");
-    FOR_EACH_SIDE (side)
-        examine_host(workers, side);
+    FOR_EACH_END (end)
+        examine_host(workers, end);
     find_paths(workers);
     for (struct path *path = pair->paths; path < pair->paths + pair->path_count; path++) {
         fs_text_copy(path->left_out, sizeof path->left_out, reason_to_leave_out(pair, path));
@@ -181,10 +181,10 @@ static void run_tests(struct workers *workers)
             pair->measured = pair->link_rate > 0 ? path : NULL;
         }
     }
-    FOR_EACH_SIDE (side)
+    FOR_EACH_END (end)
         if (!pair->plan.only_byte_order)
-            pair->hosts[side].counters_after = workers_request_tree(
-                workers, side, request_about(REQUEST_COUNT, "", ""), &(struct failure){0});
+            pair->hosts[end].counters_after = workers_request_tree(
+                workers, end, request_about(REQUEST_COUNT, "", ""), &(struct failure){0});
 }
 
 void pair_run_tests(struct pair *pair)

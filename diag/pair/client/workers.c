@@ -11,42 +11,42 @@
 #define LOADING_MS 20000
 #define REDIAL_PAUSE (100 * MILLISECOND)
 
-static int join(struct workers *workers, enum side side, struct error *error)
+static int join(struct workers *workers, enum end end, struct error *error)
 {
     const struct pair_plan *plan = &workers->pair->plan;
-    struct worker_channel *worker = &workers->channels[side];
+    struct worker_channel *worker = &workers->channels[end];
     worker->failure.code = 0;
     worker->has_libfabric = false;
-    return run_join(side == SIDE_REMOTE ? plan->address : NULL, PAIR_JOB, &plan->options,
-                    &worker->run, error);
+    return run_join(end == END_PEER ? plan->address : NULL, PAIR_JOB, &plan->options, &worker->run,
+                    error);
 }
 
-static int open_worker(struct workers *workers, enum side side, struct error *error)
+static int open_worker(struct workers *workers, enum end end, struct error *error)
 {
     const struct pair_plan *plan = &workers->pair->plan;
     /* A child on this host needs no key. */
     fabsync_options options = plan->options;
-    options.key_file = side == SIDE_REMOTE ? options.key_file : NULL;
-    int result = run_configure(&options, plan->interrupted, &workers->channels[side].run, error);
-    return result != 0 ? result : join(workers, side, error);
+    options.key_file = end == END_PEER ? options.key_file : NULL;
+    int result = run_configure(&options, plan->interrupted, &workers->channels[end].run, error);
+    return result != 0 ? result : join(workers, end, error);
 }
 
 bool workers_open(struct workers *workers, struct pair *pair)
 {
     *workers = (struct workers){.pair = pair};
     struct error error;
-    if (open_worker(workers, SIDE_REMOTE, &error) != 0) {
+    if (open_worker(workers, END_PEER, &error) != 0) {
         pair->control = error;
         return false;
     }
-    if (open_worker(workers, SIDE_LOCAL, &error) != 0) {
+    if (open_worker(workers, END_LOCAL, &error) != 0) {
         pair->control = error;
         pair->lacks_worker = true;
         return false;
     }
-    const struct run *run = &workers->channels[SIDE_REMOTE].run;
-    fs_text_copy(workers->addresses[SIDE_LOCAL], sizeof workers->addresses[0], run->here.host);
-    fs_text_copy(workers->addresses[SIDE_REMOTE], sizeof workers->addresses[0], run->there.host);
+    const struct run *run = &workers->channels[END_PEER].run;
+    fs_text_copy(workers->addresses[END_LOCAL], sizeof workers->addresses[0], run->here.host);
+    fs_text_copy(workers->addresses[END_PEER], sizeof workers->addresses[0], run->there.host);
     pair->is_keyed = run->keyed;
     pair->was_reached = true;
     return true;
@@ -54,17 +54,17 @@ bool workers_open(struct workers *workers, struct pair *pair)
 
 void workers_close(struct workers *workers)
 {
-    FOR_EACH_SIDE (side)
-        run_close(&workers->channels[side].run);
+    FOR_EACH_END (end)
+        run_close(&workers->channels[end].run);
 }
 
 /* Retries until the timeout, since a peer that is restarting refuses connections for a while. */
-static int reopen(struct workers *workers, enum side side, struct error *error)
+static int reopen(struct workers *workers, enum end end, struct error *error)
 {
     int64_t deadline = fs_now() + workers->pair->plan.timeout_ms * MILLISECOND;
-    run_leave(&workers->channels[side].run);
+    run_leave(&workers->channels[end].run);
     int result;
-    while ((result = join(workers, side, error)) == FABSYNC_ECONNECTION && fs_now() < deadline)
+    while ((result = join(workers, end, error)) == FABSYNC_ECONNECTION && fs_now() < deadline)
         socket_wait(NULL, 0, fs_now() + REDIAL_PAUSE);
     return result;
 }
@@ -77,11 +77,11 @@ static int64_t patience_for(const struct workers *workers, const struct request 
            RESPONSE_GRACE;
 }
 
-static int await_response(struct workers *workers, enum side side, int64_t deadline,
+static int await_response(struct workers *workers, enum end end, int64_t deadline,
                           struct response *response, struct error *error)
 {
-    struct channel *channel = workers->channels[side].run.channel;
-    struct worker_channel *idle = &workers->channels[other_side(side)];
+    struct channel *channel = workers->channels[end].run.channel;
+    struct worker_channel *idle = &workers->channels[other_end(end)];
     cJSON *message;
     int result;
     do {
@@ -107,11 +107,11 @@ static bool is_worker_stuck(const struct run *run, const struct error *why)
            (run->is_own || fs_now() - channel_last_received(run->channel) < RESPONSE_GRACE);
 }
 
-static void recover(struct workers *workers, enum side side, const struct request *request,
+static void recover(struct workers *workers, enum end end, const struct request *request,
                     const struct error *why, struct response *response)
 {
     struct pair *pair = workers->pair;
-    const struct run *run = &workers->channels[side].run;
+    const struct run *run = &workers->channels[end].run;
     bool is_stuck = is_worker_stuck(run, why);
     const char *loss = why->code == FABSYNC_ETIMEDOUT ? "it fell silent" : why->text;
     struct error error;
@@ -119,7 +119,7 @@ static void recover(struct workers *workers, enum side side, const struct reques
     if (why->code != FABSYNC_ETIMEDOUT && why->code != FABSYNC_ESYSTEM &&
         why->code != FABSYNC_ECONNECTION) {
         pair->control = *why;
-    } else if (reopen(workers, side, &error) != 0) {
+    } else if (reopen(workers, end, &error) != 0) {
         fs_error_set(&pair->control, error.code, "%s, and reconnecting %s%s", loss,
                      error.code == FABSYNC_ETIMEDOUT ? "got no answer" : "failed: ",
                      error.code == FABSYNC_ETIMEDOUT ? "" : error.text);
@@ -135,19 +135,19 @@ static void recover(struct workers *workers, enum side side, const struct reques
     }
 }
 
-static void exchange(struct workers *workers, enum side side, const struct request *request,
+static void exchange(struct workers *workers, enum end end, const struct request *request,
                      struct response *response)
 {
-    struct worker_channel *worker = &workers->channels[side];
+    struct worker_channel *worker = &workers->channels[end];
     struct error error = worker->failure;
     int64_t deadline = fs_now() + patience_for(workers, request);
     int result = error.code;
     if (result == 0)
         result = channel_send(worker->run.channel, request_to_message(request), &error);
     if (result == 0)
-        result = await_response(workers, side, deadline, response, &error);
+        result = await_response(workers, end, deadline, response, &error);
     if (result != 0)
-        recover(workers, side, request, &error, response);
+        recover(workers, end, request, &error, response);
 }
 
 static uint64_t loading_ms(const struct workers *workers)
@@ -156,13 +156,13 @@ static uint64_t loading_ms(const struct workers *workers)
 }
 
 /* Has the worker load libfabric, so that this does not count against a cell's timeout. */
-static void load_libfabric(struct workers *workers, enum side side, const struct request *next,
+static void load_libfabric(struct workers *workers, enum end end, const struct request *next,
                            struct response *response)
 {
     struct request request = {.type = REQUEST_OFFER, .wait_ms = loading_ms(workers)};
     memcpy(request.provider, next->provider, sizeof request.provider);
-    workers->channels[side].has_libfabric = true;
-    exchange(workers, side, &request, response);
+    workers->channels[end].has_libfabric = true;
+    exchange(workers, end, &request, response);
     cJSON_Delete(response->tree);
     response->tree = NULL;
 }
@@ -179,17 +179,17 @@ static void set_failure_text(struct failure *failure, const char *text)
         fs_text_copy(failure->text, sizeof failure->text, text);
 }
 
-bool workers_request(struct workers *workers, enum side side, const struct request *request,
+bool workers_request(struct workers *workers, enum end end, const struct request *request,
                      struct response *response, struct failure *failure)
 {
     *response = (struct response){.fault = is_over(workers) ? FAULT_CONTROL_LOST : FAULT_NONE};
     if (response->fault == FAULT_NONE && request->type >= REQUEST_LISTEN &&
-        request->type < REQUEST_CHECK && !workers->channels[side].has_libfabric)
-        load_libfabric(workers, side, request, response);
+        request->type < REQUEST_CHECK && !workers->channels[end].has_libfabric)
+        load_libfabric(workers, end, request, response);
     if (response->fault == FAULT_NONE)
-        exchange(workers, side, request, response);
+        exchange(workers, end, request, response);
     if (response->fault > failure->fault) {
-        *failure = (struct failure){response->fault, side, response->swapped_width};
+        *failure = (struct failure){response->fault, end, response->swapped_width};
         set_failure_text(failure, response->text);
     }
     /* Only the types before REQUEST_LISTEN respond with a tree. */
@@ -200,16 +200,16 @@ bool workers_request(struct workers *workers, enum side side, const struct reque
     return response->fault == FAULT_NONE;
 }
 
-cJSON *workers_request_tree(struct workers *workers, enum side side, struct request request,
+cJSON *workers_request_tree(struct workers *workers, enum end end, struct request request,
                             struct failure *failure)
 {
     struct response response;
     request.wait_ms = loading_ms(workers);
     /* Once more if the peer restarted meanwhile. */
-    if (!workers_request(workers, side, &request, &response, failure) &&
+    if (!workers_request(workers, end, &request, &response, failure) &&
         response.fault == FAULT_CONTROL_LOST) {
         *failure = (struct failure){0};
-        workers_request(workers, side, &request, &response, failure);
+        workers_request(workers, end, &request, &response, failure);
     }
     return response.tree;
 }

@@ -13,8 +13,8 @@ struct worker_channel {
 
 struct workers {
     struct pair *pair;
-    struct worker_channel channels[SIDE_TOTAL];
-    char addresses[SIDE_TOTAL][64]; /* of the control connection */
+    struct worker_channel channels[END_TOTAL];
+    char addresses[END_TOTAL][64]; /* of the control connection */
 };
 
 /* False if the peer cannot be reached. Close it either way. */
@@ -29,11 +29,11 @@ static inline bool is_over(const struct workers *workers)
 /* Sends the request and waits for its response, for the timeout and a little more. Returns whether
  * it succeeded. If not, it sets `failure`, unless that holds something more specific. The caller
  * frees the response's tree. */
-bool workers_request(struct workers *workers, enum side side, const struct request *request,
+bool workers_request(struct workers *workers, enum end end, const struct request *request,
                      struct response *response, struct failure *failure);
 /* For requests that query the system or load drivers, which get a longer timeout. The caller frees
  * the tree, which is NULL after a failure. */
-cJSON *workers_request_tree(struct workers *workers, enum side side, struct request request,
+cJSON *workers_request_tree(struct workers *workers, enum end end, struct request request,
                             struct failure *failure);
 
 #endif

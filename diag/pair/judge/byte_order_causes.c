@@ -13,13 +13,13 @@ static const struct {
 
 static size_t count_passed(const struct path *path, enum pair_operation operation)
 {
-    return (size_t)has_passed(&path->cells[operation][SIDE_LOCAL]) +
-           has_passed(&path->cells[operation][SIDE_REMOTE]);
+    return (size_t)has_passed(&path->cells[operation][END_LOCAL]) +
+           has_passed(&path->cells[operation][END_PEER]);
 }
 
 static const char *ways(size_t directions)
 {
-    return directions == SIDE_TOTAL ? "both ways" : "in the direction that works";
+    return directions == END_TOTAL ? "both ways" : "in the direction that works";
 }
 
 /* ---- Ports ---- */
@@ -92,7 +92,7 @@ void rule_out_data_order(const struct pair *pair, const struct path *path, struc
 
 /* The byte order that makes a failing operation work. It is 0 if the order in use works, or the
  * order as given, or none. */
-static size_t working_byte_order(const struct path *path, enum side granting)
+static size_t working_byte_order(const struct path *path, enum end granting)
 {
     const struct byte_orders *tried = &path->byte_orders[granting];
     if (!tried->were_tried || tried->works[byte_order_in_use(path, granting)])
@@ -105,12 +105,12 @@ static size_t working_byte_order(const struct path *path, enum side granting)
 
 static void cite_byte_orders(const struct path *path, struct finding *finding)
 {
-    FOR_EACH_SIDE (side) {
-        if (!path->byte_orders[side].were_tried)
+    FOR_EACH_END (end) {
+        if (!path->byte_orders[end].were_tried)
             continue;
-        cJSON *tried = json_add_object(finding->evidence, phrase("%s_memory", side_key(side)).text);
+        cJSON *tried = json_add_object(finding->evidence, phrase("%s_memory", end_key(end)).text);
         for (size_t order = 0; order < BYTE_ORDER_TOTAL; order++)
-            json_add_bool(tried, byte_orders[order].key, path->byte_orders[side].works[order]);
+            json_add_bool(tried, byte_orders[order].key, path->byte_orders[end].works[order]);
     }
 }
 
@@ -124,14 +124,14 @@ bool is_rma_order(const struct symptom *symptom)
 void explain_rma_order(const struct symptom *symptom, struct finding *finding)
 {
     const struct path *path = symptom->path;
-    enum side side = cell_granter(symptom->cell);
-    size_t order = working_byte_order(path, side);
-    bool is_mutual = working_byte_order(path, other_side(side)) == order;
+    enum end end = cell_granter(symptom->cell);
+    size_t order = working_byte_order(path, end);
+    bool is_mutual = working_byte_order(path, other_end(end)) == order;
     append_summary(
         finding,
         "Over %s, RMA on the memory of %s fails with the %s as given, and works with the bytes "
         "swapped.",
-        path->provider->name, is_mutual ? "either host" : side_name(side),
+        path->provider->name, is_mutual ? "either host" : end_words(end),
         byte_orders[order].fields);
     json_add_text(finding->evidence, "field", byte_orders[order].fields);
     cite_byte_orders(path, finding);
@@ -145,8 +145,8 @@ void explain_rma_order(const struct symptom *symptom, struct finding *finding)
  * convert them. */
 static void describe_swapped_keys(const struct path *path, struct finding *finding)
 {
-    enum side side = path->swaps_keys[SIDE_LOCAL] ? SIDE_LOCAL : SIDE_REMOTE;
-    const char *owner = path->swaps_keys[other_side(side)] ? "either host" : side_name(side);
+    enum end end = path->swaps_keys[END_LOCAL] ? END_LOCAL : END_PEER;
+    const char *owner = path->swaps_keys[other_end(end)] ? "either host" : end_words(end);
     conclude(finding, OUTCOME_PASS,
              "Over %s, RMA on the memory of %s works only with the bytes of the memory key "
              "swapped. That is normal between Linux and Windows, where keys are in network byte "
@@ -167,14 +167,14 @@ void rule_out_rma_order(const struct pair *pair, const struct path *path, struct
         describe_swapped_keys(path, finding);
         return;
     }
-    FOR_EACH_SIDE (side) {
-        const struct byte_orders *tried = &path->byte_orders[side];
+    FOR_EACH_END (end) {
+        const struct byte_orders *tried = &path->byte_orders[end];
         if (!tried->were_tried)
             continue;
         bool has_other = tried->works[SWAP_KEY] || tried->works[SWAP_ADDRESS];
         finding->outcome = OUTCOME_PASS;
         append_summary(finding, "%sRMA on the memory of %s %s.",
-                       finding->summary[0] != '\0' ? " " : "", side_name(side),
+                       finding->summary[0] != '\0' ? " " : "", end_words(end),
                        !tried->works[0] ? "fails with the key and address in any order"
                        : has_other      ? "works with the key and address as given"
                                    : "works with the key and address as given, and not swapped");

@@ -18,7 +18,7 @@ static bool is_hang(const struct symptom *symptom)
 static void explain_hang(const struct symptom *symptom, struct finding *finding)
 {
     describe_failure(finding, symptom->path, symptom->cell, "hangs inside a driver");
-    advise_driver_update(symptom, finding, side_name(symptom->cell->failure.side));
+    advise_driver_update(symptom, finding, end_words(symptom->cell->failure.end));
 }
 
 static bool is_crash(const struct symptom *symptom)
@@ -29,7 +29,7 @@ static bool is_crash(const struct symptom *symptom)
 static void explain_crash(const struct symptom *symptom, struct finding *finding)
 {
     describe_failure(finding, symptom->path, symptom->cell, "crashes a driver");
-    advise_driver_update(symptom, finding, side_name(symptom->cell->failure.side));
+    advise_driver_update(symptom, finding, end_words(symptom->cell->failure.end));
 }
 
 static bool is_corruption(const struct symptom *symptom)
@@ -44,7 +44,7 @@ static void explain_corruption(const struct symptom *symptom, struct finding *fi
            "Trust no data that goes this way without a key. Update the driver and firmware, first "
            "of %s, which sends. If that does not help, turn off checksum offloads, then change the "
            "cable and the adapter.",
-           side_name(symptom->cell->from));
+           end_words(symptom->cell->from));
 }
 
 static bool is_out_of_order(const struct symptom *symptom)
@@ -58,7 +58,7 @@ static void explain_out_of_order(const struct symptom *symptom, struct finding *
     advise(finding,
            "Replication relies on that order. Turn off PCIe relaxed ordering and out-of-order "
            "placement on %s, and update its driver.",
-           side_name(other_side(symptom->cell->from)));
+           end_words(other_end(symptom->cell->from)));
 }
 
 /* Why the connecting host's libfabric is not expected to connect, or "". */
@@ -76,11 +76,11 @@ static bool is_dial_defect(const struct symptom *symptom)
 
 static void explain_dial_defect(const struct symptom *symptom, struct finding *finding)
 {
-    const char *dialer = side_name(symptom->cell->from);
+    const char *dialer = end_words(symptom->cell->from);
     struct phrase lead = phrase("Over %s, connecting from %s fails. On %s, ",
                                 symptom->path->provider->name, dialer, dialer);
     conclude_from_message(finding, finding->outcome, lead.text, dial_defect(symptom));
-    json_add_text(finding->evidence, "caller", side_key(symptom->cell->from));
+    json_add_text(finding->evidence, "caller", end_key(symptom->cell->from));
 }
 
 static bool is_refusal(const struct symptom *symptom)
@@ -92,7 +92,7 @@ static void explain_refusal(const struct symptom *symptom, struct finding *findi
 {
     describe_failure(finding, symptom->path, symptom->cell, "cannot be set up");
     advise(finding, "Fix what that error names. `fabsync diag host` on %s may say more.",
-           side_name(symptom->cell->failure.side));
+           end_words(symptom->cell->failure.end));
 }
 
 static bool is_size_limit(const struct symptom *symptom)
@@ -120,8 +120,8 @@ static void explain_operation(const struct symptom *symptom, struct finding *fin
 {
     describe_failure(finding, symptom->path, symptom->cell, "fails though the hosts connect");
     advise_driver_update(symptom, finding, "both hosts");
-    bool is_mixed = json_text_is(symptom->path->hosts[SIDE_LOCAL], "system", "Windows") !=
-                    json_text_is(symptom->path->hosts[SIDE_REMOTE], "system", "Windows");
+    bool is_mixed = json_text_is(symptom->path->hosts[END_LOCAL], "system", "Windows") !=
+                    json_text_is(symptom->path->hosts[END_PEER], "system", "Windows");
     if (is_mixed && !symptom->path->provider->rdma && symptom->cell->operation == PAIR_SEND)
         advise(finding, "A debug build of libfabric.dll drops peers that are release builds; "
                         "FI_LOG_LEVEL=warn then shows \"invalid hdr sequence number\". Use a "
@@ -224,11 +224,11 @@ static void judge_candidate(const void *subject, struct finding *finding)
                        cell->works_up_to + 1);
         json_add_count(finding->evidence, "breaks_at", cell->works_up_to + 1);
     }
-    if (has_passed(&path->cells[cell->operation][other_side(cell->from)]))
+    if (has_passed(&path->cells[cell->operation][other_end(cell->from)]))
         append_summary(finding, " The other direction works.");
-    FOR_EACH_SIDE (side)
-        json_add_text(finding->evidence, phrase("%s_driver", side_key(side)).text,
-                      driver_text(path, side).text);
+    FOR_EACH_END (end)
+        json_add_text(finding->evidence, phrase("%s_driver", end_key(end)).text,
+                      driver_text(path, end).text);
 }
 
 static void add_candidate(const struct cause *cause, struct symptom symptom, cJSON *report)

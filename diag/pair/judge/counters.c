@@ -16,22 +16,18 @@ struct tally {
     bool is_loss_ruled_out;
     size_t risen;
     bool is_notable;
-    unsigned watched[SIDE_TOTAL]; /* the kinds of trouble that every device in use counts */
+    unsigned watched[END_TOTAL]; /* the kinds of trouble that every device in use counts */
 };
 
 /* `owner` is "eth0" or "mlx5_0/1". TCP's own counters are the whole host's, and so are left out. */
-static bool is_in_use(const struct pair *pair, enum side side, const char *owner)
+static bool is_in_use(const struct pair *pair, enum end end, const char *owner)
 {
-    const cJSON *facts = pair->hosts[side].facts;
     FOR_EACH_PATH (path, pair) {
-        const char *device = fact_text(path->hosts[side], "device");
+        const char *device = fact_text(path->hosts[end], "device");
         size_t length = strcspn(owner, "/");
         if (strlen(device) != length || strncmp(device, owner, length) != 0)
             continue;
-        const cJSON *nic =
-            interface_with_address(json_get(facts, "interfaces"), path->addresses[side]);
-        double number = fact_number(
-            port_of_interface(json_get(facts, "devices"), fact_text(nic, "name"), NULL), "number");
+        double number = fact_number(adapter_of(pair, path, end).port, "number");
         if (owner[length] == '\0' || number < 0 ||
             strcmp(owner + length, phrase("/%.0f", number).text) == 0)
             return true;
@@ -58,28 +54,28 @@ static double packets_between(const cJSON *before, const cJSON *after)
                end.of[RDMA_RECEIVED] - start.of[RDMA_RECEIVED]);
 }
 
-static void list_side(const struct pair *pair, enum side side, struct tally *tally,
-                      struct finding *finding)
+static void list_risen(const struct pair *pair, enum end end, struct tally *tally,
+                       struct finding *finding)
 {
-    const cJSON *before = json_get(pair->hosts[side].facts, "counters");
-    const cJSON *after = pair->hosts[side].counters_after;
+    const cJSON *before = json_get(pair->hosts[end].facts, "counters");
+    const cJSON *after = pair->hosts[end].counters_after;
     cJSON *risen = counters_risen(before != NULL ? before : after, after);
     bool has_owner = false;
     JSON_EACH (owner, cJSON_IsObject(after) ? after : NULL) {
-        if (!is_in_use(pair, side, owner->string))
+        if (!is_in_use(pair, end, owner->string))
             continue;
         const cJSON *earlier = json_get(before, owner->string);
-        tally->watched[side] =
-            troubles_watched(earlier, owner) & (has_owner ? tally->watched[side] : TROUBLE_ALL);
+        tally->watched[end] =
+            troubles_watched(earlier, owner) & (has_owner ? tally->watched[end] : TROUBLE_ALL);
         has_owner = true;
         cJSON *changes = json_get(risen, owner->string);
         drop_expected_errors(pair, changes);
-        json_add_copy(finding->evidence, phrase("%s %.64s", side_key(side), owner->string).text,
+        json_add_copy(finding->evidence, phrase("%s %.64s", end_key(end), owner->string).text,
                       changes);
         JSON_EACH (counter, changes) {
             double rise = fact_number(counter, NULL);
             append_summary(finding, "%s %s by %.0f on %s", tally->risen++ > 0 ? "," : "",
-                           counter->string, rise, side_name(side));
+                           counter->string, rise, end_words(end));
             /* A stream that overfills a queue is resent too, which is no fault of the link. */
             tally->is_notable |= trouble_counted_by(counter->string) != TROUBLE_RETRANSMISSIONS ||
                                  (!tally->is_loss_ruled_out &&
@@ -93,20 +89,20 @@ static void say_what_was_watched(const struct tally *tally, struct finding *find
 {
     finding->outcome = OUTCOME_SKIP;
     finding->summary[0] = '\0';
-    FOR_EACH_SIDE (side) {
-        append_summary(finding, "%s", side == SIDE_LOCAL ? "This host's" : " The peer's");
-        if (tally->watched[side] == 0) {
+    FOR_EACH_END (end) {
+        append_summary(finding, "%s", end == END_LOCAL ? "This host's" : " The peer's");
+        if (tally->watched[end] == 0) {
             append_summary(finding,
                            " devices in use do not all have counters that fabsync understands.");
             continue;
         }
         finding->outcome = OUTCOME_PASS;
         append_summary(finding, " devices in use counted no ");
-        append_troubles(finding, tally->watched[side]);
+        append_troubles(finding, tally->watched[end]);
         append_summary(finding, ".");
     }
     if (finding->outcome == OUTCOME_PASS &&
-        (tally->watched[SIDE_LOCAL] & tally->watched[SIDE_REMOTE] & TROUBLE_RETRANSMISSIONS) == 0)
+        (tally->watched[END_LOCAL] & tally->watched[END_PEER] & TROUBLE_RETRANSMISSIONS) == 0)
         append_summary(finding, " That says nothing of packets lost between them.");
 }
 
@@ -114,13 +110,13 @@ static void check_counters(const void *context, struct finding *finding)
 {
     const struct subject *subject = context;
     const struct pair *pair = subject->pair;
-    FOR_EACH_SIDE (side)
-        if (pair->hosts[side].counters_after == NULL || pair->hosts[side].facts == NULL)
+    FOR_EACH_END (end)
+        if (pair->hosts[end].counters_after == NULL || pair->hosts[end].facts == NULL)
             return;
     struct tally tally = {subject->is_loss_ruled_out};
     conclude(finding, OUTCOME_PASS, "These counters rose during the run:");
-    FOR_EACH_SIDE (side)
-        list_side(pair, side, &tally, finding);
+    FOR_EACH_END (end)
+        list_risen(pair, end, &tally, finding);
     append_summary(finding, ".");
     if (tally.risen == 0) {
         say_what_was_watched(&tally, finding);

@@ -56,10 +56,10 @@ static void check_control(const void *subject, struct finding *finding)
 /* ---- Providers ---- */
 
 /* The name of the first RDMA provider that the host offers, or NULL. */
-static const char *rdma_of(const struct pair *pair, enum side side)
+static const char *rdma_of(const struct pair *pair, enum end end)
 {
     for (size_t i = 0; i < PROVIDER_LIMIT; i++)
-        if (fs_provider_at(i)->rdma && pair->hosts[side].offers[i] != NULL)
+        if (fs_provider_at(i)->rdma && pair->hosts[end].offers[i] != NULL)
             return fs_provider_at(i)->name;
     return NULL;
 }
@@ -79,12 +79,12 @@ static bool lacks_what_is_needed(const struct pair *pair)
 
 static void cite_offers(const struct pair *pair, struct finding *finding)
 {
-    FOR_EACH_SIDE (side) {
-        cJSON *offers = json_add_object(finding->evidence, side_key(side));
+    FOR_EACH_END (end) {
+        cJSON *offers = json_add_object(finding->evidence, end_key(end));
         for (size_t i = 0; i < PROVIDER_LIMIT; i++)
             json_add_text(offers, fs_provider_at(i)->name,
-                          pair->hosts[side].offers[i] != NULL ? "usable"
-                                                              : pair->hosts[side].refusals[i].text);
+                          pair->hosts[end].offers[i] != NULL ? "usable"
+                                                             : pair->hosts[end].refusals[i].text);
     }
 }
 
@@ -93,17 +93,16 @@ static void explain_absence(const struct pair *pair, const char *name, struct fi
     size_t index = 0;
     while (strcmp(fs_provider_at(index)->name, name) != 0)
         index++;
-    FOR_EACH_SIDE (side) {
-        if (pair->hosts[side].offers[index] != NULL)
+    FOR_EACH_END (end) {
+        if (pair->hosts[end].offers[index] != NULL)
             continue;
-        append_summary(finding, " %s reports: %.300s.",
-                       side == SIDE_LOCAL ? "This host" : "The peer",
-                       pair->hosts[side].refusals[index].text);
-        if (strstr(pair->hosts[side].refusals[index].text, "--provider") != NULL)
+        append_summary(finding, " %s reports: %.300s.", end == END_LOCAL ? "This host" : "The peer",
+                       pair->hosts[end].refusals[index].text);
+        if (strstr(pair->hosts[end].refusals[index].text, "--provider") != NULL)
             advise(finding, "Start `fabsync peer` without --provider.");
         else
             advise(finding, "`fabsync diag host --provider %s` on %s says what is missing.", name,
-                   side_name(side));
+                   end_words(end));
     }
     FOR_EACH_PATH (path, pair) {
         if (strcmp(path->provider->name, name) != 0 || path->left_out[0] == '\0')
@@ -113,13 +112,12 @@ static void explain_absence(const struct pair *pair, const char *name, struct fi
     }
 }
 
-static bool explain_rdma_turned_off(const struct pair *pair, enum side side,
-                                    struct finding *finding)
+static bool explain_rdma_turned_off(const struct pair *pair, enum end end, struct finding *finding)
 {
-    JSON_EACH (nic, json_get(pair->hosts[side].facts, "interfaces")) {
+    JSON_EACH (nic, json_get(pair->hosts[end].facts, "interfaces")) {
         if (!fact_is_false(nic, "networkdirect") || address_of_interface(nic) == NULL)
             continue;
-        append_summary(finding, " On %s, RDMA is turned off for %.64s.", side_name(side),
+        append_summary(finding, " On %s, RDMA is turned off for %.64s.", end_words(end),
                        fact_text(nic, "name"));
         advise(finding, "Turn it on there with `Enable-NetAdapterRdma -Name %s`.",
                shell_word(fact_text(nic, "name")).text);
@@ -130,8 +128,8 @@ static bool explain_rdma_turned_off(const struct pair *pair, enum side side,
 
 static void explain_no_rdma(const struct pair *pair, struct finding *finding)
 {
-    const char *here = rdma_of(pair, SIDE_LOCAL);
-    const char *there = rdma_of(pair, SIDE_REMOTE);
+    const char *here = rdma_of(pair, END_LOCAL);
+    const char *there = rdma_of(pair, END_PEER);
     if (here == NULL && there == NULL) {
         append_summary(finding, " Neither has RDMA.");
         if (pair->plan.requires_rdma)
@@ -140,7 +138,7 @@ static void explain_no_rdma(const struct pair *pair, struct finding *finding)
     }
     finding->outcome = MAX(finding->outcome, OUTCOME_WARN);
     if ((here == NULL || there == NULL) &&
-        explain_rdma_turned_off(pair, here == NULL ? SIDE_LOCAL : SIDE_REMOTE, finding))
+        explain_rdma_turned_off(pair, here == NULL ? END_LOCAL : END_PEER, finding))
         return;
     if (here == NULL || there == NULL || strcmp(here, there) == 0) {
         explain_absence(pair, here != NULL ? here : there, finding);
@@ -176,17 +174,17 @@ static void check_providers(const void *subject, struct finding *finding)
 static bool rdma_has_crossed(const struct pair *pair)
 {
     FOR_EACH_PATH (path, pair)
-        if (path->provider->rdma && has_passed(&path->cells[PAIR_WRITE][SIDE_LOCAL]) &&
-            has_passed(&path->cells[PAIR_WRITE][SIDE_REMOTE]))
+        if (path->provider->rdma && has_passed(&path->cells[PAIR_WRITE][END_LOCAL]) &&
+            has_passed(&path->cells[PAIR_WRITE][END_PEER]))
             return true;
     return false;
 }
 
-static void check_host(const struct pair *pair, enum side side, struct finding *finding)
+static void check_host(const struct pair *pair, enum end end, struct finding *finding)
 {
-    const struct pair_host *host = &pair->hosts[side];
+    const struct pair_host *host = &pair->hosts[end];
     if (host->gathering.fault != FAULT_NONE && host->gathering.fault != FAULT_CONTROL_LOST) {
-        conclude(finding, OUTCOME_FAIL, "Querying the drivers of %s failed: %s.", side_name(side),
+        conclude(finding, OUTCOME_FAIL, "Querying the drivers of %s failed: %s.", end_words(end),
                  host->gathering.text);
         advise(finding, "Run `fabsync diag host` there to see which step fails.");
     }
@@ -199,47 +197,44 @@ static void check_host(const struct pair *pair, enum side side, struct finding *
     bool fails = cause != NULL && outcome_of(cause) == OUTCOME_FAIL;
     if (fails && rdma_has_crossed(pair)) {
         conclude(finding, OUTCOME_PASS, "RDMA has worked on %s, whatever its system reports.",
-                 side_name(side));
+                 end_words(end));
         json_add_copy(finding->evidence, "overruled", json_get(cause, "summary"));
     } else if (fails) {
         conclude(finding, lacks_what_is_needed(pair) ? OUTCOME_FAIL : OUTCOME_WARN, "On %s: %s",
-                 side_name(side), fact_text(cause, "summary"));
+                 end_words(end), fact_text(cause, "summary"));
         advise(finding, "%s", fact_text(cause, "fix"));
         json_add_copy(finding->evidence, "check", json_get(cause, "id"));
     } else {
-        conclude(finding, OUTCOME_PASS, "No check of %s fails.", side_name(side));
+        conclude(finding, OUTCOME_PASS, "No check of %s fails.", end_words(end));
     }
     cJSON_Delete(own);
 }
 
 static void check_local_host(const void *pair, struct finding *finding)
 {
-    check_host(pair, SIDE_LOCAL, finding);
+    check_host(pair, END_LOCAL, finding);
 }
 
 static void check_remote_host(const void *pair, struct finding *finding)
 {
-    check_host(pair, SIDE_REMOTE, finding);
+    check_host(pair, END_PEER, finding);
 }
 
 /* ---- Flow control ---- */
 
 static struct flow_control flow_control_at(const struct pair *pair, const struct path *path,
-                                           enum side side)
+                                           enum end end)
 {
-    const cJSON *facts = pair->hosts[side].facts;
-    const cJSON *nic = interface_with_address(json_get(facts, "interfaces"), path->addresses[side]);
-    const cJSON *device = NULL;
-    const cJSON *port =
-        port_of_interface(json_get(facts, "devices"), fact_text(nic, "name"), &device);
-    return flow_control_of(facts, device, json_text_is(port, "transport", "RoCE") ? port : NULL);
+    struct path_adapter adapter = adapter_of(pair, path, end);
+    bool is_roce = json_text_is(adapter.port, "transport", "RoCE");
+    return flow_control_of(pair->hosts[end].facts, adapter.device, is_roce ? adapter.port : NULL);
 }
 
-static void compare_flow_control(const struct flow_control flows[SIDE_TOTAL],
+static void compare_flow_control(const struct flow_control flows[END_TOTAL],
                                  struct finding *finding)
 {
-    const struct flow_control *here = &flows[SIDE_LOCAL];
-    const struct flow_control *there = &flows[SIDE_REMOTE];
+    const struct flow_control *here = &flows[END_LOCAL];
+    const struct flow_control *there = &flows[END_PEER];
     conclude(finding, OUTCOME_PASS, "This host has ");
     append_flow_control(finding, here);
     append_summary(finding, ", and the peer has ");
@@ -251,11 +246,11 @@ static void compare_flow_control(const struct flow_control flows[SIDE_TOTAL],
     }
     bool differs = here->kind != there->kind ||
                    (here->kind == FLOW_PRIORITY && (here->lossless & there->lossless) == 0);
-    FOR_EACH_SIDE (side) {
-        const struct flow_control *flow = &flows[side];
-        if (differs || (!sends_lossy(flow, flow) && !sends_lossy(flow, &flows[other_side(side)])))
+    FOR_EACH_END (end) {
+        const struct flow_control *flow = &flows[end];
+        if (differs || (!sends_lossy(flow, flow) && !sends_lossy(flow, &flows[other_end(end)])))
             continue;
-        append_summary(finding, " But %s sends RDMA with priority %d.", side_name(side),
+        append_summary(finding, " But %s sends RDMA with priority %d.", end_words(end),
                        flow->priority);
         finding->outcome = OUTCOME_WARN;
     }
@@ -274,10 +269,10 @@ static void check_flow_control(const void *subject, struct finding *finding)
     FOR_EACH_PATH (path, pair) {
         if (!path->provider->rdma)
             continue;
-        const struct flow_control flows[SIDE_TOTAL] = {
-            [SIDE_LOCAL] = flow_control_at(pair, path, SIDE_LOCAL),
-            [SIDE_REMOTE] = flow_control_at(pair, path, SIDE_REMOTE)};
-        if (flows[SIDE_LOCAL].kind != FLOW_UNKNOWN || flows[SIDE_REMOTE].kind != FLOW_UNKNOWN) {
+        const struct flow_control flows[END_TOTAL] = {
+            [END_LOCAL] = flow_control_at(pair, path, END_LOCAL),
+            [END_PEER] = flow_control_at(pair, path, END_PEER)};
+        if (flows[END_LOCAL].kind != FLOW_UNKNOWN || flows[END_PEER].kind != FLOW_UNKNOWN) {
             compare_flow_control(flows, finding);
             return;
         }

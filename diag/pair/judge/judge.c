@@ -42,8 +42,8 @@ static void judge_cell(const void *subject, struct finding *finding)
         return;
     }
     json_add_text(evidence, "fate", fault_names[cell->failure.fault]);
-    json_add_text(evidence, "seen_by", side_key(cell->failure.side));
-    conclude(finding, severity(symptom->path), "On %s, %s.", side_name(cell->failure.side),
+    json_add_text(evidence, "seen_by", end_key(cell->failure.end));
+    conclude(finding, severity(symptom->path), "On %s, %s.", end_words(cell->failure.end),
              cell->failure.text);
 }
 
@@ -63,14 +63,14 @@ static void judge_cells(const struct pair *pair, const struct path *path, cJSON 
 
 static bool was_tried(const struct path *path)
 {
-    return path->cells[PAIR_CONNECT][SIDE_LOCAL].was_tried;
+    return path->cells[PAIR_CONNECT][END_LOCAL].was_tried;
 }
 
 /* Whether nothing was tested that could show byte order: no connection, and no swapped port. */
 static bool says_nothing_of_order(const struct path *path)
 {
-    return !has_passed(&path->cells[PAIR_CONNECT][SIDE_LOCAL]) &&
-           !has_passed(&path->cells[PAIR_CONNECT][SIDE_REMOTE]) && !path->port_was_swapped;
+    return !has_passed(&path->cells[PAIR_CONNECT][END_LOCAL]) &&
+           !has_passed(&path->cells[PAIR_CONNECT][END_PEER]) && !path->port_was_swapped;
 }
 
 static struct phrase first_byte_order_cause(const struct pair *pair)
@@ -120,7 +120,7 @@ static void judge_rates(const struct pair *pair, cJSON *report)
     if (path != NULL)
         rates_set_link(rates, pair->link_rate,
                        phrase("that of RMA writes to %s over %s",
-                              pair->plan.address != NULL ? path->addresses[SIDE_REMOTE]
+                              pair->plan.address != NULL ? path->addresses[END_PEER]
                                                          : "a second process on this host",
                               path->provider->name)
                            .text);
@@ -134,8 +134,7 @@ static const char *state_of(const struct pair *pair, const struct path *path)
 {
     enum pair_operation last = operations_planned(&pair->plan) - 1;
     if (first_failure(path) == NULL)
-        return path->cells[last][SIDE_REMOTE].was_tried ? "works both ways"
-                                                        : "was not tried in full";
+        return path->cells[last][END_PEER].was_tried ? "works both ways" : "was not tried in full";
     FOR_EACH_CELL (cell, path)
         if (has_passed(cell))
             return "works only in part";
@@ -183,25 +182,25 @@ static void give_verdict(const struct pair *pair, cJSON *report)
 /* ---- The report ---- */
 
 /* Copies only those members of a host's description that the schema allows. */
-static void add_host(const struct pair *pair, enum side side, cJSON *report)
+static void add_host(const struct pair *pair, enum end end, cJSON *report)
 {
-    const cJSON *host = json_get(pair->hosts[side].facts, "host");
+    const cJSON *host = json_get(pair->hosts[end].facts, "host");
     for (size_t i = pair->path_count; i-- > 0;)
-        host = pair->paths[i].hosts[side] != NULL ? pair->paths[i].hosts[side] : host;
+        host = pair->paths[i].hosts[end] != NULL ? pair->paths[i].hosts[end] : host;
     cJSON *scratch = report_new("diag", NULL);
     struct error error;
     JSON_EACH (field, cJSON_IsObject(host) ? host : NULL) {
-        json_add_copy(json_add_object(scratch, side_key(side)), field->string, field);
+        json_add_copy(json_add_object(scratch, end_key(end)), field->string, field);
         if (report_validate_strictly(scratch, &error) == 0)
-            json_add_copy(json_get(report, side_key(side)), field->string, field);
+            json_add_copy(json_get(report, end_key(end)), field->string, field);
     }
     cJSON_Delete(scratch);
 }
 
 void pair_judge(const struct pair *pair, cJSON *report)
 {
-    FOR_EACH_SIDE (side)
-        add_host(pair, side, report);
+    FOR_EACH_END (end)
+        add_host(pair, end, report);
     judge_hosts(pair, report);
     FOR_EACH_PATH (path, pair)
         if (was_tried(path))
@@ -210,8 +209,8 @@ void pair_judge(const struct pair *pair, cJSON *report)
                &(struct check){"byte-order", check_byte_order, {first_byte_order_cause(pair).text}},
                1, pair);
     if (pair->plan.only_byte_order && pair->was_reached)
-        representation_judge(json_get(pair->hosts[SIDE_LOCAL].facts, "representation"),
-                             json_get(pair->hosts[SIDE_REMOTE].facts, "representation"), report);
+        representation_judge(json_get(pair->hosts[END_LOCAL].facts, "representation"),
+                             json_get(pair->hosts[END_PEER].facts, "representation"), report);
     FOR_EACH_PATH (path, pair)
         judge_cells(pair, path, report);
     FOR_EACH_PATH (path, pair)

@@ -12,19 +12,29 @@ struct phrase {
 };
 
 struct phrase phrase(const char *format, ...) PRINTF_LIKE(1, 2);
-/* "this host" or "the peer", and "local" or "remote". */
-const char *side_name(enum side side);
-const char *side_key(enum side side);
+/* "local" or "remote". */
+const char *end_key(enum end end);
 /* "tcp/write/to-peer", and its last part. */
 struct phrase cell_id(const struct path *path, const struct cell *cell);
 const char *direction_key(const struct cell *cell);
 /* "an RMA write from this host to the peer" */
 struct phrase cell_text(const struct cell *cell);
 /* "mlx5_core 5.8, firmware 16.35, under libfabric 1.17" */
-struct phrase driver_text(const struct path *path, enum side side);
+struct phrase driver_text(const struct path *path, enum end end);
 /* Adds to the summary the sentence "Over tcp, an RMA write from ... OUTCOME: on the peer, ...". */
 void describe_failure(struct finding *finding, const struct path *path, const struct cell *cell,
                       const char *outcome);
+
+/* ---- adapter.c ---- */
+
+/* What one host uses for a path. The members lead into its facts, and are NULL if not known. */
+struct path_adapter {
+    const cJSON *nic;
+    const cJSON *device;
+    const cJSON *port;
+};
+
+struct path_adapter adapter_of(const struct pair *pair, const struct path *path, enum end end);
 
 /* ---- causes.c ---- */
 
@@ -70,6 +80,9 @@ cause_exclusion rule_out_link_layer;
 
 /* Adds the checks that come before any provider's: control channel, hosts and their providers. */
 void judge_hosts(const struct pair *pair, cJSON *report);
+
+/* ---- counters.c ---- */
+
 /* Adds the check of the counters that rose on the devices in use. */
 void judge_counters(const struct pair *pair, cJSON *report);
 

@@ -13,19 +13,14 @@ struct phrase phrase(const char *format, ...)
     return made;
 }
 
-const char *side_name(enum side side)
+const char *end_key(enum end end)
 {
-    return side == SIDE_LOCAL ? "this host" : "the peer";
-}
-
-const char *side_key(enum side side)
-{
-    return side == SIDE_LOCAL ? "local" : "remote";
+    return end == END_LOCAL ? "local" : "remote";
 }
 
 const char *direction_key(const struct cell *cell)
 {
-    return cell->from == SIDE_LOCAL ? "to-peer" : "from-peer";
+    return cell->from == END_LOCAL ? "to-peer" : "from-peer";
 }
 
 struct phrase cell_id(const struct path *path, const struct cell *cell)
@@ -36,18 +31,18 @@ struct phrase cell_id(const struct path *path, const struct cell *cell)
 
 struct phrase cell_text(const struct cell *cell)
 {
-    return phrase("%s from %s to %s", operation_subject(cell->operation), side_name(cell->from),
-                  side_name(other_side(cell->from)));
+    return phrase("%s from %s to %s", operation_subject(cell->operation), end_words(cell->from),
+                  end_words(other_end(cell->from)));
 }
 
-struct phrase driver_text(const struct path *path, enum side side)
+struct phrase driver_text(const struct path *path, enum end end)
 {
     static const struct {
         const char *key;
         const char *lead;
     } parts[] = {
         {"driver_version", " "}, {"firmware", ", firmware "}, {"libfabric", ", libfabric "}};
-    const cJSON *host = path->hosts[side];
+    const cJSON *host = path->hosts[end];
     struct phrase text =
         phrase("%.48s", json_text(host, "driver", json_text(host, "device", "an unknown driver")));
     for (size_t i = 0; i < COUNT_OF(parts); i++)
@@ -60,6 +55,5 @@ void describe_failure(struct finding *finding, const struct path *path, const st
                       const char *outcome)
 {
     append_summary(finding, "Over %s, %s %s: on %s, %s.", path->provider->name,
-                   cell_text(cell).text, outcome, side_name(cell->failure.side),
-                   cell->failure.text);
+                   cell_text(cell).text, outcome, end_words(cell->failure.end), cell->failure.text);
 }
