@@ -13,4 +13,5 @@ libinternal_la_SOURCES += \
 	lib/files/mirror/workers.h \
 	lib/files/mirror/bandwidth.c lib/files/mirror/bandwidth.h lib/files/mirror/dry_run.c \
 	lib/files/mirror/dry_run.h lib/files/mirror/left_out.c lib/files/mirror/left_out.h \
+	lib/files/mirror/remove.c lib/files/mirror/remove.h \
 	lib/files/mirror/spelling.c lib/files/mirror/spelling.h

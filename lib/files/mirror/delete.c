@@ -8,6 +8,7 @@
 #include "files/mirror/folders.h"
 #include "files/mirror/label.h"
 #include "files/mirror/progress.h"
+#include "files/mirror/remove.h"
 #include "files/mirror/renames.h"
 
 #include <inttypes.h>
@@ -42,25 +43,10 @@ static const char *local_name(const struct fetch *fetch, const char *name)
     return fetch->destination.leaf != NULL ? fetch->destination.leaf : name;
 }
 
-/* A server of release 1.0 lists no folder that has something in it. */
-static bool lists_folder(const struct listing *listing, const char *name)
-{
-    const struct entry *entry = fs_listing_find(listing, name, strlen(name));
-    if (entry != NULL && stamp_is_folder(&entry->stamp))
-        return true;
-    char *prefix = fs_text_join(name, "/", "");
-    if (prefix == NULL)
-        return true;
-    entry = fs_listing_seek(listing, prefix, strlen(prefix));
-    bool has_content = entry != NULL && strncmp(entry->name, prefix, strlen(prefix)) == 0;
-    free(prefix);
-    return has_content;
-}
-
 static bool is_listed(const struct listing *listing, const struct entry *copy)
 {
     if (stamp_is_folder(&copy->stamp))
-        return lists_folder(listing, copy->name);
+        return fs_lists_folder(listing, copy->name);
     const struct entry *entry = fs_listing_find(listing, copy->name, strlen(copy->name));
     return entry != NULL && !stamp_is_folder(&entry->stamp) &&
            (entry->stamp.flags & ENTRY_GONE) == 0;
@@ -74,7 +60,7 @@ static bool has_other_source(const struct deletion *deletion, const struct entry
         const struct entry *entry =
             fs_listing_find(&fetch->left_out, copy->name, strlen(copy->name));
         bool may_be_unreported = fetch_has(fetch, FABSYNC_FETCH_LINKS) && !fetch->has_mirroring &&
-                                 !lists_folder(deletion->listing, copy->name);
+                                 !fs_lists_folder(deletion->listing, copy->name);
         return (entry != NULL && stamp_is_link(&entry->stamp)) || may_be_unreported;
     }
     if (fs_fetch_copy_is_taken(fetch, copy->name))
@@ -198,92 +184,6 @@ static int classify(struct deletion *deletion, const struct entry *copy, const s
     return fs_listing_add(&deletion->absent, last->name, NULL, &last->stamp, error);
 }
 
-/* ---- Removing ---- */
-
-static int remove_one(struct fetch *fetch, const char *name, struct error *error)
-{
-    struct folder folder;
-    struct leaf leaf;
-    int result = fs_destination_enter_parent(&fetch->destination, name, &folder, &leaf, error);
-    if (result != 0)
-        return result;
-    fs_fetch_make_writable(fetch, &folder, name, folder_length(name));
-    result = fs_folder_remove(&folder, leaf.text, error);
-    fs_folder_close(&folder);
-    return result;
-}
-
-static void remove_empty_parents(struct fetch *fetch, const struct listing *listing,
-                                 const char *name)
-{
-    char *parent = fs_text_duplicate(name);
-    struct error not_empty;
-    for (char *slash; parent != NULL && (slash = strrchr(parent, '/')) != NULL;) {
-        *slash = '\0';
-        if (lists_folder(listing, parent) || remove_one(fetch, parent, &not_empty) != 0)
-            break;
-    }
-    free(parent);
-}
-
-static void remove_gone(const struct deletion *deletion, const char *name)
-{
-    struct fetch *fetch = deletion->fetch;
-    if (fetch_is_dry(fetch)) {
-        fs_fetch_report(fetch, FABSYNC_PROGRESS_REMOVED, name, 0, NULL);
-        return;
-    }
-    struct error error;
-    int result = remove_one(fetch, local_name(fetch, name), &error);
-    if (result == 0 && !deletion->has_only_changes && fetch->destination.leaf == NULL)
-        remove_empty_parents(fetch, deletion->listing, name);
-    if (result != FABSYNC_ENOENT)
-        fs_fetch_report(fetch, result == 0 ? FABSYNC_PROGRESS_REMOVED : FABSYNC_PROGRESS_FAILED,
-                        name, 0, result == 0 ? NULL : &error);
-}
-
-static bool is_partial(const struct entry *entry)
-{
-    return fs_is_partial_leaf(entry->name + folder_length(entry->name));
-}
-
-static void remove_if_unclaimed(struct fetch *fetch, const struct entry *partial)
-{
-    const char *name = partial->name;
-    struct error ignored;
-    /* A link is whole from the start, and cannot be claimed. */
-    if (stamp_is_link(&partial->stamp)) {
-        remove_one(fetch, name, &ignored);
-        return;
-    }
-    struct folder folder;
-    struct file file;
-    struct facts facts;
-    size_t length = folder_length(name);
-    if (fs_destination_enter(&fetch->destination, name, length, NULL, &folder, &ignored) == 0 &&
-        fs_folder_claim(&folder, name + length, NULL, &file, &facts, &ignored) == 0) {
-        fs_fetch_make_writable(fetch, &folder, name, length);
-        fs_folder_remove(&folder, name + length, &ignored);
-        fs_file_close(&file);
-    }
-    fs_folder_close(&folder);
-}
-
-/* If a folder has become a file, a partial file in it would block that file for good. */
-static void remove_partial_in_the_way(const struct deletion *deletion, const struct entry *partial)
-{
-    const char *name = partial->name;
-    for (const char *slash = name; (slash = strchr(slash + 1, '/')) != NULL;) {
-        const struct entry *entry =
-            fs_listing_find(deletion->listing, name, (size_t)(slash - name));
-        if (entry != NULL && entry->fault == NULL && !stamp_is_folder(&entry->stamp)) {
-            remove_if_unclaimed(deletion->fetch, partial);
-            remove_empty_parents(deletion->fetch, deletion->listing, name);
-            return;
-        }
-    }
-}
-
 /* ---- Finding the copies to delete ---- */
 
 static int classify_destination(struct deletion *deletion, const struct listing *absent,
@@ -296,11 +196,11 @@ static int classify_destination(struct deletion *deletion, const struct listing 
     for (size_t i = 0; result == 0 && i < copies.count; i++) {
         const struct entry *copy = &copies.entries[i];
         if (fs_basis_folder_has_name(copy->name) ||
-            (is_partial(copy) && fetch_is_dry(deletion->fetch)))
+            (entry_is_partial(copy) && fetch_is_dry(deletion->fetch)))
             continue;
-        deletion->fetch->has_partials |= is_partial(copy);
-        if (is_partial(copy))
-            remove_partial_in_the_way(deletion, copy);
+        deletion->fetch->has_partials |= entry_is_partial(copy);
+        if (entry_is_partial(copy))
+            fs_remove_partial_in_the_way(deletion->fetch, deletion->listing, copy);
         else if (!fs_filter_takes(&deletion->fetch->filter, copy))
             continue;
         else if (copy->fault != NULL)
@@ -391,6 +291,22 @@ static void report_refusal(struct deletion *deletion, int64_t limit)
     fetch->last_delete_error = refusal;
 }
 
+static void remove_gone(const struct deletion *deletion, const char *name)
+{
+    struct fetch *fetch = deletion->fetch;
+    if (fetch_is_dry(fetch)) {
+        fs_fetch_report(fetch, FABSYNC_PROGRESS_REMOVED, name, 0, NULL);
+        return;
+    }
+    struct error error;
+    int result = fs_remove_name(fetch, local_name(fetch, name), &error);
+    if (result == 0 && !deletion->has_only_changes && fetch->destination.leaf == NULL)
+        fs_remove_empty_parents(fetch, deletion->listing, name);
+    if (result != FABSYNC_ENOENT)
+        fs_fetch_report(fetch, result == 0 ? FABSYNC_PROGRESS_REMOVED : FABSYNC_PROGRESS_FAILED,
+                        name, 0, result == 0 ? NULL : &error);
+}
+
 static void remove_all_gone(struct deletion *deletion)
 {
     struct fetch *fetch = deletion->fetch;
@@ -431,49 +347,4 @@ int fs_fetch_delete(struct fetch *fetch, const struct listing *listing, bool has
     }
     fs_fetch_restore_read_only(fetch);
     return result;
-}
-
-/* ---- Partial files that earlier fetches left ---- */
-
-/* The names that the partial files of the items that are still due would have, sorted. */
-static int list_resumable(const struct fetch *fetch, struct listing *resumable, struct error *error)
-{
-    for (size_t i = 0; i < fetch->count; i++) {
-        const struct item *item = fetch->items[i];
-        if (item->due_at == NEVER)
-            continue;
-        size_t length = folder_length(item->name);
-        char name[NAME_LIMIT + sizeof(struct partial_leaf)];
-        (void)snprintf(name, sizeof name, "%.*s%s", (int)length, item->name,
-                       fs_partial_leaf(item->leaf).text);
-        int result = fs_listing_add(resumable, name, NULL, &item->listed, error);
-        if (result != 0)
-            return result;
-    }
-    fs_listing_sort(resumable);
-    return 0;
-}
-
-void fs_fetch_remove_stale_partials(struct fetch *fetch)
-{
-    if (!fetch->has_partials)
-        return;
-    fetch->has_partials = false;
-    struct listing copies = {0};
-    struct listing resumable = {0};
-    struct error ignored;
-    bool has_both = fs_fetch_list_copies(fetch, 0, &copies, &ignored) == 0 &&
-                    list_resumable(fetch, &resumable, &ignored) == 0;
-    for (size_t i = 0; has_both && i < copies.count; i++) {
-        const char *name = copies.entries[i].name;
-        if (!is_partial(&copies.entries[i]) ||
-            fs_listing_find(&resumable, name, strlen(name)) != NULL)
-            continue;
-        remove_if_unclaimed(fetch, &copies.entries[i]);
-        if (fetch->origins.are_known && fetch->remote->options.max_delete >= 0)
-            remove_empty_parents(fetch, &fetch->folders, name);
-    }
-    fs_listing_free(&resumable);
-    fs_listing_free(&copies);
-    fs_fetch_restore_read_only(fetch);
 }

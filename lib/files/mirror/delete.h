@@ -8,7 +8,5 @@
  * listing no longer has, as they were last listed; the call may add to it. */
 int fs_fetch_delete(struct fetch *fetch, const struct listing *listing, bool has_only_changes,
                     struct listing *vanished, struct error *error);
-/* Removes the partial files that earlier fetches left, except those of items that are still due. */
-void fs_fetch_remove_stale_partials(struct fetch *fetch);
 
 #endif

@@ -2,9 +2,9 @@
 #include "files/mirror/fetch.h"
 
 #include "files/mirror/bandwidth.h"
-#include "files/mirror/delete.h"
 #include "files/mirror/follow.h"
 #include "files/mirror/plan.h"
+#include "files/mirror/remove.h"
 #include "files/mirror/renames.h"
 #include "files/mirror/workers.h"
 #include "os/permissions.h"

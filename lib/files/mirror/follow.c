@@ -1,9 +1,9 @@
 /* Keeps a mirror up to date: polls for changes, lists everything now and then, and reconnects. */
 #include "files/mirror/follow.h"
 
-#include "files/mirror/delete.h"
 #include "files/mirror/plan.h"
 #include "files/mirror/progress.h"
+#include "files/mirror/remove.h"
 #include "files/mirror/renames.h"
 #include "files/mirror/workers.h"
 
