@@ -59,7 +59,7 @@ static void add_values(cJSON *row, const cJSON *result, const char *const *names
         add_value(row, metric_of(result, *names));
 }
 
-static void print_draft(struct text_buffer *buffer, size_t margin, FILE *stream)
+static void print_and_clear(struct text_buffer *buffer, size_t margin, FILE *stream)
 {
     char *text = text_buffer_take(buffer);
     print_wrapped(stream, margin, text != NULL ? text : "");
@@ -75,7 +75,7 @@ static void print_host(const char *role, const cJSON *host, FILE *stream)
             put_format(&line, "%s, ", json_text(host, keys[i], NULL));
     put_format(&line, "libfabric %s", json_text(host, "libfabric", "unknown"));
     fprintf(stream, "%-*s", HOST_MARGIN, role);
-    print_draft(&line, HOST_MARGIN, stream);
+    print_and_clear(&line, HOST_MARGIN, stream);
 }
 
 static const char *protection_text(const cJSON *result)
@@ -95,14 +95,14 @@ static void print_problems(const cJSON *results, FILE *stream)
         put_format(&line, "Measured over %s, because %s did not work: %s",
                    json_text(json_first(results), "provider", ""),
                    json_text(fallback, "wanted", ""), json_text(fallback, "reason", ""));
-        print_draft(&line, 0, stream);
+        print_and_clear(&line, 0, stream);
     }
     JSON_EACH (result, results) {
         if (outcome_of(result) != OUTCOME_FAIL)
             continue;
         put_format(&line, "%s failed: %s", result_label(result).text,
                    json_text(result, "error", ""));
-        print_draft(&line, 0, stream);
+        print_and_clear(&line, 0, stream);
     }
 }
 
@@ -114,12 +114,12 @@ static void print_network(const cJSON *report, FILE *stream)
             continue;
         put_retransmissions(&line, check);
         if (line.length > 0)
-            print_draft(&line, 0, stream);
+            print_and_clear(&line, 0, stream);
         if (outcome_of(check) == OUTCOME_PASS && !is_loss_check(check))
             continue;
         put_format(&line, "%s%s %s", outcome_of(check) == OUTCOME_WARN ? "Warning: " : "",
                    json_text(check, "summary", ""), json_text(check, "fix", ""));
-        print_draft(&line, 0, stream);
+        print_and_clear(&line, 0, stream);
     }
 }
 
@@ -135,7 +135,7 @@ static void print_page(const cJSON *report, const char *legend, cJSON *table, FI
         put_format(&line, "%s, over %s, %s. Each figure is the median of its samples.", legend,
                    json_text(json_first(results), "provider", ""),
                    protection_text(json_first(results)));
-        print_draft(&line, 0, stream);
+        print_and_clear(&line, 0, stream);
         fputc('\n', stream);
         print_table(table, stream);
     }

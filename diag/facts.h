@@ -10,9 +10,9 @@
  *                 {those that steer libfabric}
  *   interfaces [] name, up, carrier, loopback, master, mtu, speed, driver, driver_version,
  *                 firmware, numa_node, pause, pfc (a mask of priorities), priorities [{priority,
- *                 port}] (the rules that give RDMA its priority; one without a port is the
- * default), arp_ignore, arp_filter, arp_announce, addresses [{address, prefix, leaves_by}] Windows:
- * driver_date, networkdirect, operational (RDMA has started), technology
+ *                 port}] (the rules that give RDMA its priority; the default has no port),
+ *                 arp_ignore, arp_filter, arp_announce, addresses [{address, prefix, leaves_by}]
+ *                 Windows: driver_date, networkdirect, operational (RDMA has started), technology
  *                 ("RoCE v2"...), qos, dcbx_willing (the switch sets the priorities)
  *   devices []    RDMA: name, driver, driver_version, firmware, board, pci, numa_node, node,
  *                 ports [{number, transport ("InfiniBand", "RoCE", "iWARP", "other"), state,

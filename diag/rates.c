@@ -17,13 +17,13 @@
 #define MEMORY_SIZE (128 * MIB) /* more than a processor's caches hold */
 #define MEMORY_PASSES 4
 
-struct meter {
+struct rate_test {
     uint8_t *memory; /* MEMORY_SIZE */
     interrupted_fn *interrupted;
     cJSON *rates;
 };
 
-static int make_scratch(const struct meter *meter, const char *folder, struct disk_file *file,
+static int make_scratch(const struct rate_test *test, const char *folder, struct disk_file *file,
                         struct error *error)
 {
     int result = disk_open_scratch(folder, file, error);
@@ -31,8 +31,8 @@ static int make_scratch(const struct meter *meter, const char *folder, struct di
         return result;
     for (int64_t end = fs_now() + DISK_TIME; file->size < SCRATCH_SIZE;) {
         /* Noise, so that a file system that compresses or merges blocks saves nothing. */
-        fill_with_noise(meter->memory, BLOCK, file->size);
-        if (!disk_append(file, meter->memory, BLOCK) || fs_now() > end || meter->interrupted())
+        fill_with_noise(test->memory, BLOCK, file->size);
+        if (!disk_append(file, test->memory, BLOCK) || fs_now() > end || test->interrupted())
             break;
     }
     if (file->size > 0)
@@ -41,14 +41,14 @@ static int make_scratch(const struct meter *meter, const char *folder, struct di
     return FAIL(error, FABSYNC_EIO, "cannot write a scratch file in %s, which may be full", folder);
 }
 
-static int choose_file(const struct meter *meter, const char *folder, struct disk_file *file,
+static int choose_file(const struct rate_test *test, const char *folder, struct disk_file *file,
                        bool *is_scratch, struct error *error)
 {
     int result = disk_open_largest(folder, file, error);
     if (result != 0 || file->size >= ENOUGH_OF_A_FILE)
         return result;
     struct disk_file scratch;
-    result = make_scratch(meter, folder, &scratch, error);
+    result = make_scratch(test, folder, &scratch, error);
     if (result != 0 && file->size >= SMALLEST_FILE)
         return 0;
     disk_close(file);
@@ -61,11 +61,11 @@ static int choose_file(const struct meter *meter, const char *folder, struct dis
     return 0;
 }
 
-static int measure_disk(const struct meter *meter, const char *folder, struct error *error)
+static int measure_disk(const struct rate_test *test, const char *folder, struct error *error)
 {
     struct disk_file file;
     bool is_scratch = false;
-    int result = choose_file(meter, folder, &file, &is_scratch, error);
+    int result = choose_file(test, folder, &file, &is_scratch, error);
     if (result != 0)
         return result;
     disk_settle(&file);
@@ -73,13 +73,13 @@ static int measure_disk(const struct meter *meter, const char *folder, struct er
     int64_t got;
     int64_t start = fs_now();
     do {
-        got = disk_read(&file, done, meter->memory, BLOCK);
+        got = disk_read(&file, done, test->memory, BLOCK);
         done += (uint64_t)MAX(got, 0);
     } while (got == (int64_t)BLOCK && done < file.size && fs_now() - start < DISK_TIME &&
-             !meter->interrupted());
+             !test->interrupted());
     double seconds = (double)MAX(fs_now() - start, 1) / (double)SECOND;
-    json_add_number(meter->rates, "disk", (double)done / seconds);
-    json_add_format(meter->rates, "disk_method", "%s of %s, in order, %s",
+    json_add_number(test->rates, "disk", (double)done / seconds);
+    json_add_format(test->rates, "disk_method", "%s of %s, in order, %s",
                     quantity_text((double)done, "B").text,
                     is_scratch ? "a scratch file" : "its largest file",
                     file.is_cached ? "on a file system that may serve it from memory"
@@ -92,29 +92,29 @@ static int measure_disk(const struct meter *meter, const char *folder, struct er
 }
 
 /* Takes the fastest copy, since another program can only slow one down. */
-static void measure_memory(const struct meter *meter)
+static void measure_memory(const struct rate_test *test)
 {
     const size_t half = MEMORY_SIZE / 2;
     int64_t shortest = NEVER;
     for (size_t pass = 0; pass < MEMORY_PASSES; pass++) {
         int64_t start = fs_now();
-        memcpy(meter->memory + pass % 2 * half, meter->memory + (pass + 1) % 2 * half, half);
+        memcpy(test->memory + pass % 2 * half, test->memory + (pass + 1) % 2 * half, half);
         int64_t time = fs_now() - start;
         shortest = MIN(shortest, MAX(time, 1));
     }
-    json_add_number(meter->rates, "memory", (double)half * (double)SECOND / (double)shortest);
+    json_add_number(test->rates, "memory", (double)half * (double)SECOND / (double)shortest);
 }
 
-static int measure_both(const struct meter *meter, const char *folder, struct error *error)
+static int measure_both(const struct rate_test *test, const char *folder, struct error *error)
 {
-    if (meter->rates == NULL)
+    if (test->rates == NULL)
         return FAIL_NO_MEMORY(error);
     /* The first touch of a page is slow, so it is kept out of the measurement. */
-    memset(meter->memory, 1, MEMORY_SIZE);
-    json_add_text(meter->rates, "path", folder);
-    measure_memory(meter);
-    int result = measure_disk(meter, folder, error);
-    return result == 0 && meter->interrupted() ? FAIL_INTERRUPTED(error) : result;
+    memset(test->memory, 1, MEMORY_SIZE);
+    json_add_text(test->rates, "path", folder);
+    measure_memory(test);
+    int result = measure_disk(test, folder, error);
+    return result == 0 && test->interrupted() ? FAIL_INTERRUPTED(error) : result;
 }
 
 int rates_measure(const char *folder, interrupted_fn *interrupted, cJSON **rates,
@@ -125,13 +125,13 @@ int rates_measure(const char *folder, interrupted_fn *interrupted, cJSON **rates
     int result = memory_open(&memory, MEMORY_SIZE, error);
     if (result != 0)
         return result;
-    struct meter meter = {memory.bytes, interrupted, cJSON_CreateObject()};
-    result = measure_both(&meter, folder, error);
+    struct rate_test test = {memory.bytes, interrupted, cJSON_CreateObject()};
+    result = measure_both(&test, folder, error);
     memory_close(&memory);
     if (result == 0)
-        *rates = meter.rates;
+        *rates = test.rates;
     else
-        cJSON_Delete(meter.rates);
+        cJSON_Delete(test.rates);
     return result;
 }
 

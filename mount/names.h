@@ -34,7 +34,7 @@ struct folder_reader {
     struct listing names;
     struct listing page;
     struct range paged; /* the indexes that the page covers */
-    int64_t expires;    /* the page */
+    int64_t expires;    /* when the page's stamps do */
 };
 
 /* Close the reader after a failure too. */

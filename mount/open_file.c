@@ -38,7 +38,7 @@ struct stream {
     const struct open_file *filled_for;
     struct handle *handle;
     struct list blocks; /* with no gaps */
-    struct list spare;  /* the warmest last */
+    struct list spare;  /* the most recently used last */
 };
 
 static struct block *block_at(struct list_node *node)
@@ -49,7 +49,7 @@ static struct block *block_at(struct list_node *node)
 /* ---- Blocks ---- */
 
 /* Waits for the block's request, and makes the next one that the block needs. */
-static void advance(struct call *call, const struct stream *stream, struct block *block)
+static void await_block(struct call *call, const struct stream *stream, struct block *block)
 {
     fabsync_file *file = stream->handle->file;
     struct file_request *request = &block->request;
@@ -73,7 +73,7 @@ static void advance(struct call *call, const struct stream *stream, struct block
 
 /* A request that is withdrawn while the server may write to it can cost the connection, so this
  * waits for it. */
-static void retire(struct call *call, struct stream *stream, struct block *block)
+static void recycle_block(struct call *call, struct stream *stream, struct block *block)
 {
     struct error ignored;
     if (block->state != BLOCK_DONE)
@@ -82,10 +82,10 @@ static void retire(struct call *call, struct stream *stream, struct block *block
     list_append(&stream->spare, &block->node);
 }
 
-static void empty(struct call *call, struct stream *stream)
+static void drop_blocks(struct call *call, struct stream *stream)
 {
     while (stream->blocks.last != NULL)
-        retire(call, stream, block_at(stream->blocks.last));
+        recycle_block(call, stream, block_at(stream->blocks.last));
     handle_release(stream->handle);
     stream->handle = NULL;
 }
@@ -116,11 +116,12 @@ static struct range window_of(const struct stream *stream)
 
 /* The kernel's own read-ahead may arrive a little out of order, so some of what has been read
  * stays. */
-static void slide(struct call *call, struct stream *stream, struct range range, uint64_t in_order)
+static void slide_window(struct call *call, struct stream *stream, struct range range,
+                         uint64_t in_order)
 {
     FOR_EACH_IN_LIST (block, &stream->blocks, struct block, node)
         if (block->range.end + BLOCK_SIZE / 2 <= range.start)
-            retire(call, stream, block);
+            recycle_block(call, stream, block);
     fabsync_remote *remote = call->volume->remote;
     uint64_t size = stream->handle->file->stamp.size;
     uint64_t next = stream->blocks.count > 0 ? window_of(stream).end : range.start;
@@ -131,7 +132,7 @@ static void slide(struct call *call, struct stream *stream, struct range range, 
     /* Confirmations are asked for early, so that they are not waited for in turn. */
     FOR_EACH_IN_LIST (block, &stream->blocks, struct block, node)
         if (block->state == BLOCK_READING && fs_remote_is_done(remote, &block->request))
-            advance(call, stream, block);
+            await_block(call, stream, block);
 }
 
 /* Returns 0 where reading the range by itself may help, since that reconnects and waits. */
@@ -142,7 +143,7 @@ static int fail_block(struct call *call, struct stream *stream, struct version *
     int result = call->error.code;
     if (result == FABSYNC_ECHANGED)
         version_note_overwritten(version);
-    empty(call, stream);
+    drop_blocks(call, stream);
     return result == FABSYNC_ECHANGED || result == FABSYNC_ETIMEDOUT ? result : 0;
 }
 
@@ -154,13 +155,13 @@ static int read_window(struct call *call, struct stream *stream, const struct op
     if (stream->filled_for != file || stream->handle == NULL ||
         range.start > window.end + BLOCK_SIZE || range.end + 2 * BLOCK_SIZE < window.start ||
         range.end > stream->handle->file->stamp.size) {
-        empty(call, stream);
+        drop_blocks(call, stream);
         stream->filled_for = file;
         int result = version_acquire_handle(call, file->version, &stream->handle);
         if (result != 0)
             return result;
     }
-    slide(call, stream, range, in_order);
+    slide_window(call, stream, range, in_order);
     window = window_of(stream);
     if (range.start < window.start || range.end > window.end)
         return 0;
@@ -171,7 +172,7 @@ static int read_window(struct call *call, struct stream *stream, const struct op
         if (part.start >= part.end)
             continue;
         while (block->state != BLOCK_DONE)
-            advance(call, stream, block);
+            await_block(call, stream, block);
         if (block->request.error.code != 0) {
             pieces[0] = (struct reader){0};
             return fail_block(call, stream, file->version, block);
@@ -246,7 +247,7 @@ void open_file_close(struct open_file *file)
     fs_unlock(&volume->lock);
     if (stream != NULL) {
         fs_lock(&stream->lock);
-        empty(&(struct call){volume}, stream);
+        drop_blocks(&(struct call){volume}, stream);
         fs_unlock(&stream->lock);
         leave_stream(volume, stream, true);
     }

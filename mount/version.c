@@ -190,18 +190,18 @@ static int fail_overwritten(struct call *call, struct version *version)
 }
 
 /* What a version was at one moment. Release its handle. */
-struct known {
+struct version_state {
     struct handle *handle;
     struct entry_stamp stamp;
     struct digest ends;
 };
 
-static int take_known(struct call *call, struct version *version, struct known *known)
+static int take_state(struct call *call, struct version *version, struct version_state *known)
 {
     fs_lock(&version->volume->lock);
     bool is_overwritten = version->is_overwritten;
-    *known = (struct known){is_overwritten ? NULL : version->handle, version->attributes.stamp,
-                            version->ends};
+    *known = (struct version_state){is_overwritten ? NULL : version->handle,
+                                    version->attributes.stamp, version->ends};
     if (known->handle != NULL) {
         atomic_fetch_add(&known->handle->users, 1);
         swap_handle(version, known->handle); /* which makes it the most recently used */
@@ -211,7 +211,7 @@ static int take_known(struct call *call, struct version *version, struct known *
 }
 
 /* Takes over the handle. It is dropped if another thread has been quicker. */
-static void replace_handle(struct version *version, const struct known *known,
+static void replace_handle(struct version *version, const struct version_state *known,
                            struct handle *handle)
 {
     fs_lock(&version->volume->lock);
@@ -223,7 +223,7 @@ static void replace_handle(struct version *version, const struct known *known,
 }
 
 /* A lease that was lost has not kept writers out, so then not even an append is allowed. */
-static int check_continues(struct call *call, const struct known *known, fabsync_file *file)
+static int check_continues(struct call *call, const struct version_state *known, fabsync_file *file)
 {
     const struct entry_stamp *now = &file->stamp;
     if (stamps_match(&known->stamp, now))
@@ -237,7 +237,7 @@ static int check_continues(struct call *call, const struct known *known, fabsync
     return result == 0 && !digests_match(ends, known->ends) ? FABSYNC_ECHANGED : result;
 }
 
-static int reopen(struct call *call, struct version *version, const struct known *known)
+static int reopen(struct call *call, struct version *version, const struct version_state *known)
 {
     struct handle *handle = NULL;
     int result = open_handle(call, version->name, &handle);
@@ -258,9 +258,9 @@ static int reopen(struct call *call, struct version *version, const struct known
 
 int version_acquire_handle(struct call *call, struct version *version, struct handle **handle)
 {
-    struct known known;
+    struct version_state known;
     int result;
-    while ((result = take_known(call, version, &known)) == 0 && known.handle == NULL) {
+    while ((result = take_state(call, version, &known)) == 0 && known.handle == NULL) {
         result = reopen(call, version, &known);
         if (result == FABSYNC_ECHANGED || result == FABSYNC_ENOENT)
             return fail_overwritten(call, version);
@@ -274,9 +274,9 @@ int version_acquire_handle(struct call *call, struct version *version, struct ha
 
 int version_check_continues(struct call *call, struct version *version, struct version *fresh)
 {
-    struct known known;
+    struct version_state known;
     struct handle *handle = NULL;
-    int result = take_known(call, version, &known);
+    int result = take_state(call, version, &known);
     if (result == 0)
         result = version_acquire_handle(call, fresh, &handle);
     if (result == 0)
@@ -317,7 +317,8 @@ int version_read(struct call *call, struct version *version, struct range range,
 
 /* A server of release 1.0 cannot extend a handle, so the name is opened again. It may be another
  * file's by now, so only the old handle can tell of a change. */
-static int extend_by_name(struct call *call, struct version *version, const struct known *known)
+static int extend_by_name(struct call *call, struct version *version,
+                          const struct version_state *known)
 {
     uint8_t byte;
     int result =
@@ -327,7 +328,7 @@ static int extend_by_name(struct call *call, struct version *version, const stru
     return result;
 }
 
-static int extend(struct call *call, struct version *version, const struct known *known)
+static int extend(struct call *call, struct version *version, const struct version_state *known)
 {
     if (!fs_remote_has_feature(call->volume->remote, FEATURE_FOLDERS))
         return extend_by_name(call, version, known);
@@ -351,8 +352,8 @@ static int extend(struct call *call, struct version *version, const struct known
 
 int version_refresh(struct call *call, struct version *version)
 {
-    struct known known;
-    int result = take_known(call, version, &known);
+    struct version_state known;
+    int result = take_state(call, version, &known);
     int64_t now = fs_now();
     if (result != 0 || now < version_attributes(version).expires) {
         handle_release(known.handle);
@@ -364,7 +365,7 @@ int version_refresh(struct call *call, struct version *version)
     if (result == FABSYNC_ECONNECTION)
         forget_handle(version, known.handle);
     if (known.handle == NULL || result == FABSYNC_ECONNECTION)
-        result = reopen(&once, version, &(struct known){NULL, known.stamp, known.ends});
+        result = reopen(&once, version, &(struct version_state){NULL, known.stamp, known.ends});
     handle_release(known.handle);
     if (result == FABSYNC_ECHANGED)
         return fail_overwritten(call, version);

@@ -81,7 +81,7 @@ bool socket_addresses(intptr_t socket, struct address *here, struct address *the
            (there == NULL || read_address(socket, true, there));
 }
 
-static int account(int64_t moved, size_t *count, struct error *error)
+static int count_or_fail(int64_t moved, size_t *count, struct error *error)
 {
     *count = (size_t)MAX(moved, 0);
     int number = moved < 0 ? socket_last_error() : 0;
@@ -93,13 +93,13 @@ static int account(int64_t moved, size_t *count, struct error *error)
 int socket_send(intptr_t socket, const void *bytes, size_t length, size_t *sent,
                 struct error *error)
 {
-    return account(socket_write(socket, bytes, length), sent, error);
+    return count_or_fail(socket_write(socket, bytes, length), sent, error);
 }
 
 int socket_receive(intptr_t socket, void *bytes, size_t capacity, size_t *received,
                    struct error *error)
 {
     int64_t moved = socket_read(socket, bytes, capacity);
-    int result = account(moved, received, error);
+    int result = count_or_fail(moved, received, error);
     return moved == 0 ? FAIL(error, FABSYNC_ECONNECTION, "the other end hung up") : result;
 }

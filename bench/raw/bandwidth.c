@@ -14,7 +14,8 @@
 /* Because a batch's size is rounded down, almost twice as many can be in flight. */
 #define BATCHES_IN_WINDOW 4
 
-_Static_assert(2 * BATCHES_IN_WINDOW <= NOTIFY_DEPTH, "their notes and a mark all find a receive");
+_Static_assert(2 * BATCHES_IN_WINDOW <= NOTIFY_DEPTH,
+               "their notifications and an end marker all find a receive");
 
 /* The counters are in messages, and are not reset after the warm-up. */
 struct stream {

@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 /* An interval that would end with the sample goes on until the last byte has arrived, so that no
- * sliver follows it. A sample that overruns still gets further points, which show a stall. */
+ * very short one follows it. A sample that overruns still gets further points, which show a stall.
+ */
 static void open_interval(struct series *series, int64_t now)
 {
     while (series->due <= now)
@@ -36,14 +37,14 @@ static void record(struct series *series, const struct interval *interval)
 }
 
 /* Bytes count in batches, so a very short interval would show a rate that the link never had. */
-static void join_to_last(struct series *series, const struct interval *sliver)
+static void join_to_last(struct series *series, const struct interval *added)
 {
     struct interval *last = &series->last;
     FOR_EACH_END (sender)
         last->rates[sender] = (last->rates[sender] * (double)(last->to - last->from) +
-                               sliver->rates[sender] * (double)(sliver->to - sliver->from)) /
-                              (double)(sliver->to - last->from);
-    last->to = sliver->to;
+                               added->rates[sender] * (double)(added->to - added->from)) /
+                              (double)(added->to - last->from);
+    last->to = added->to;
     if (series->count <= POINT_LIMIT)
         cJSON_DeleteItemFromArray(series->points, (int)series->count - 1);
 }

@@ -40,8 +40,8 @@ struct test_case {
 struct kind {
     const char *name;
     bool is_pingpong;
-    void (*figure)(struct test_case *each, const struct readings *readings,
-                   double figures[METRIC_LIMIT]);
+    void (*compute)(struct test_case *each, const struct readings *readings,
+                    double figures[METRIC_LIMIT]);
     struct metric metrics[METRIC_LIMIT];
 };
 
@@ -64,8 +64,8 @@ static double rate_of(const struct totals *totals)
                : 0;
 }
 
-static void figure_latency(struct test_case *each, const struct readings *readings,
-                           double figures[METRIC_LIMIT])
+static void compute_latency(struct test_case *each, const struct readings *readings,
+                            double figures[METRIC_LIMIT])
 {
     static const unsigned thousandths[] = {0, 500, 900, 990, 999, 1000};
     latencies_sort(readings->latencies);
@@ -78,8 +78,8 @@ static void figure_latency(struct test_case *each, const struct readings *readin
     each->messages += readings->latencies->count;
 }
 
-static void figure_bandwidth(struct test_case *each, const struct readings *readings,
-                             double figures[METRIC_LIMIT])
+static void compute_bandwidth(struct test_case *each, const struct readings *readings,
+                              double figures[METRIC_LIMIT])
 {
     double size = (double)each->measurement.size;
     uint64_t messages = readings->own.delivered + readings->peers.delivered;
@@ -97,7 +97,7 @@ static void figure_bandwidth(struct test_case *each, const struct readings *read
  * false alarms. */
 static const struct kind pingpong = {"pingpong",
                                      true,
-                                     figure_latency,
+                                     compute_latency,
                                      {{"latency_min", UNIT_NANOSECONDS, BETTER_NONE},
                                       {"latency_p50", UNIT_NANOSECONDS, BETTER_LOWER},
                                       {"latency_p90", UNIT_NANOSECONDS, BETTER_NONE},
@@ -109,7 +109,7 @@ static const struct kind pingpong = {"pingpong",
 
 static const struct kind bandwidth = {"bandwidth",
                                       false,
-                                      figure_bandwidth,
+                                      compute_bandwidth,
                                       {{"throughput", UNIT_BYTES_PER_SECOND, BETTER_HIGHER},
                                        {"message_rate", UNIT_PER_SECOND, BETTER_NONE},
                                        {"local_cpu", UNIT_NANOSECONDS_PER_BYTE, BETTER_NONE},
@@ -224,7 +224,7 @@ static int take_sample(struct sweeper *sweeper, struct test_case *each, struct e
     client_count(&sweeper->client, each->sums, readings.ends);
     note_streams(&sweeper->client.network, &each->measurement, &readings);
     double figures[METRIC_LIMIT] = {0};
-    sweeper->kind->figure(each, &readings, figures);
+    sweeper->kind->compute(each, &readings, figures);
     for (size_t i = 0; i < METRIC_LIMIT; i++)
         each->samples[i * sweeper->client.bench->repeats + each->count] = figures[i];
     each->count++;
@@ -259,7 +259,7 @@ static int run_all(struct sweeper *sweeper, struct error *error)
 }
 
 /* A side that spins without a core of its own waits a time slice for each message. */
-static void warn_if_crowded(const struct sweeper *sweeper)
+static void warn_if_cores_are_shared(const struct sweeper *sweeper)
 {
     static const char fix[] = "free a core for each end, or use --wait block";
     double shares[] = {1, 1};
@@ -326,7 +326,7 @@ static int run_sweep(const struct kind *kind, const struct bench *bench, const s
     if (result != 0)
         goto done;
     if (sweep->waiting == WAIT_SPIN)
-        warn_if_crowded(&sweeper);
+        warn_if_cores_are_shared(&sweeper);
 done:
     for (size_t i = 0; i < sweeper.case_count; i++) {
         report_case(&sweeper, &sweeper.cases[i]);

@@ -22,7 +22,7 @@ uint64_t dataset_hash(const void *bytes, size_t size)
     return XXH3_64bits(bytes, size);
 }
 
-static uint64_t draw(struct publisher *publisher)
+static uint64_t next_noise(struct publisher *publisher)
 {
     return noise_at(publisher->noise++);
 }
@@ -127,7 +127,7 @@ static int change_pages(struct publisher *publisher, size_t stride, struct excha
     size_t count = publisher->data.size / PAGE / stride;
     int result = 0;
     for (size_t i = 0; result == 0 && i < count; i++)
-        result = change_range(publisher, (i * stride + draw(publisher) % stride) * PAGE, PAGE,
+        result = change_range(publisher, (i * stride + next_noise(publisher) % stride) * PAGE, PAGE,
                               exchange->error);
     message_put_number(&exchange->response, "changed", count * PAGE);
     return result;
@@ -142,7 +142,7 @@ static int change_contiguous(struct publisher *publisher, struct exchange *excha
 {
     size_t length = publisher->data.size / 10;
     message_put_number(&exchange->response, "changed", length);
-    return change_range(publisher, draw(publisher) % (publisher->data.size - length), length,
+    return change_range(publisher, next_noise(publisher) % (publisher->data.size - length), length,
                         exchange->error);
 }
 
@@ -180,7 +180,7 @@ static int commit(struct publisher *publisher, struct exchange *exchange)
 
 static int commit_tiny(struct publisher *publisher, struct error *error)
 {
-    uint64_t bytes[TINY_SIZE / sizeof(uint64_t)] = {draw(publisher)};
+    uint64_t bytes[TINY_SIZE / sizeof(uint64_t)] = {next_noise(publisher)};
     size_t offset = bytes[0] % (publisher->data.size - TINY_SIZE);
     int result = fabsync_write(publisher->dataset, offset, bytes, TINY_SIZE);
     return library_result(

@@ -52,8 +52,8 @@ static int read_usage(struct repetition *repetition, struct usage *usage, struct
 }
 
 /* Two figures: this end's CPU time since `before` and the peer's, each divided by `amount`. */
-static int figure_cpu(struct repetition *repetition, struct usage before, double amount,
-                      double *figures, struct error *error)
+static int compute_cpu(struct repetition *repetition, struct usage before, double amount,
+                       double *figures, struct error *error)
 {
     struct usage after = {0};
     int result = read_usage(repetition, &after, error);
@@ -116,7 +116,7 @@ static int first_copy(struct repetition *repetition, double *figures, struct err
     repetition->paths = replicas_describe_paths(replicas);
     figures[2] = figures[0] / repetition->socket_rates[0];
     figures[3] = figures[0] / repetition->socket_rates[1];
-    result = figure_cpu(repetition, before, (double)(size * count), &figures[4], error);
+    result = compute_cpu(repetition, before, (double)(size * count), &figures[4], error);
     return result != 0 ? result : replicas_verify(replicas, error);
 }
 
@@ -157,7 +157,7 @@ static int update(struct repetition *repetition, const char *change, double *fig
     figures[2] = (double)(changed * count);
     figures[3] = figures[0] / repetition->first_copy_rate;
     figures[4] = (double)acknowledged;
-    result = figure_cpu(repetition, before, figures[2], &figures[5], error);
+    result = compute_cpu(repetition, before, figures[2], &figures[5], error);
     return result != 0 ? result : replicas_verify(replicas, error);
 }
 
@@ -241,7 +241,7 @@ static int idle(struct repetition *repetition, double *figures, struct error *er
     }
     if (result != 0)
         return result;
-    result = figure_cpu(repetition, before, (double)(fs_now() - began), figures, error);
+    result = compute_cpu(repetition, before, (double)(fs_now() - began), figures, error);
     if (result != 0 || !repetition->is_warming_up)
         return result;
     repetition->peaks[1] = process_peak_memory();

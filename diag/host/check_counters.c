@@ -1,4 +1,5 @@
-/* The check of an RDMA port's counters. It vouches only for what was read and understood. */
+/* The check of an RDMA port's counters. It passes only on counters that were read and understood.
+ */
 #include "diag/host/checks.h"
 
 #include "diag/counters.h"

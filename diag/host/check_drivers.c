@@ -47,7 +47,7 @@ static const cJSON *node_in_state(const struct host *host, const struct port *po
                                   const char *state, struct finding *finding)
 {
     const char *const paths[] = {fact_text(port->device, "node"), CONNECTION_MANAGER};
-    /* All ports share the second, so one that has worked vouches for it. */
+    /* All ports share the second, so it is usable if RDMA has worked on any. */
     for (size_t i = 0; i < (rdma_has_worked(host) && !port->works ? 1 : COUNT_OF(paths)); i++) {
         const cJSON *node = host_find(host, "nodes", "path", paths[i]);
         if (json_text_is(node, "state", state)) {

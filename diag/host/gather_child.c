@@ -129,7 +129,7 @@ static void add_place(struct places *places, const char *adapter, const char *ho
     places->addresses[places->count++] = host;
 }
 
-/* A list of offers that is full may lack the port. Otherwise libfabric has a reason to. */
+/* A list of offers that is full may lack the port. Otherwise libfabric cannot use that port. */
 static void add_port(struct places *places, const cJSON *offers, const struct port *port)
 {
     const char *address = fact_text(port->address, "address");

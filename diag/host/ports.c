@@ -54,25 +54,26 @@ static bool is_offered(const struct host *host, const struct port *port, const c
     return false;
 }
 
-/* How much says that the port carries that traffic, or 0. `nic` may be NULL, or `address` "". */
-static unsigned claim_of(const struct host *host, const struct port *port, const cJSON *nic,
-                         const char *address)
+/* How likely it is that the port carries that traffic, or 0. `nic` may be NULL, or `address` "". */
+static unsigned carrier_score(const struct host *host, const struct port *port, const cJSON *nic,
+                              const char *address)
 {
-    unsigned ties = (is_offered(host, port, nic, address) ? 2U : 0U) + is_listed(host, port, nic);
-    if (ties == 0)
+    unsigned evidence =
+        (is_offered(host, port, nic, address) ? 2U : 0U) + is_listed(host, port, nic);
+    if (evidence == 0)
         return 0;
-    return ties * READINESS_LIMIT + port_readiness(port->facts, fact_text(nic, "name"));
+    return evidence * READINESS_LIMIT + port_readiness(port->facts, fact_text(nic, "name"));
 }
 
 /* The index of the port, or port_count if there is none. */
 static size_t find_carrier(const struct host *host, const cJSON *nic, const char *address)
 {
     size_t best = host->port_count;
-    unsigned strongest = 0;
+    unsigned highest = 0;
     for (size_t i = 0; i < host->port_count; i++) {
-        unsigned claim = claim_of(host, &host->ports[i], nic, address);
-        best = claim > strongest ? i : best;
-        strongest = MAX(strongest, claim);
+        unsigned score = carrier_score(host, &host->ports[i], nic, address);
+        best = score > highest ? i : best;
+        highest = MAX(highest, score);
     }
     return best;
 }
@@ -100,7 +101,7 @@ static void set_interface(struct port *port, const cJSON *nic, const char *addre
     port->address = named != NULL ? named : address_of_interface(nic);
 }
 
-static unsigned worth_of(const cJSON *nic)
+static unsigned interface_score(const cJSON *nic)
 {
     return (unsigned)(nic != NULL) + (address_of_interface(nic) != NULL) + is_configured(nic);
 }
@@ -112,7 +113,7 @@ static void find_interface(const struct host *host, struct port *port)
     JSON_EACH (name, json_get(port->facts, "interfaces")) {
         const cJSON *nic = host_find(host, "interfaces", "name", fact_text(name, NULL));
         for (size_t i = 0; i <= MASTER_LIMIT && nic != NULL; i++, nic = master_of(host, nic))
-            best = worth_of(nic) > worth_of(best) ? nic : best;
+            best = interface_score(nic) > interface_score(best) ? nic : best;
     }
     set_interface(port, best, "");
 }
@@ -172,7 +173,7 @@ static bool stands_by(const struct host *host, const struct port *port)
         return false;
     for (const struct port *other = host->ports; other < host->ports + host->port_count; other++)
         if (other != port && other->nic == port->nic &&
-            claim_of(host, other, port->nic, "") > claim_of(host, port, port->nic, ""))
+            carrier_score(host, other, port->nic, "") > carrier_score(host, port, port->nic, ""))
             return true;
     return false;
 }

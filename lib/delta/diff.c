@@ -11,7 +11,7 @@
 
 #define GRANULE ((uint64_t)64)
 #define PAGE (4 * KIB)
-/* A move costs about as much as sending fewer bytes would. */
+/* Fewer bytes cost less to send than to move. */
 #define SHORTEST_MOVE 256
 
 #define ANCHOR_WINDOW 256

@@ -49,7 +49,7 @@ int fs_named_replicas_join(struct named_replicas *replicas, struct subscriber *s
     struct named_replica *replica = find_or_add(replicas, dataset, session->replica_name);
     if (replica == NULL)
         return FAIL_NO_MEMORY(error);
-    /* Coming back does not make it fresh. Only a version does. */
+    /* A replica that reconnects stays stale until it has acknowledged a version. */
     fs_lock(&dataset->lock);
     if (replica->down_node.list != NULL && session->staleness.shown == 0)
         staleness_note(&session->staleness, replica->stale_since);

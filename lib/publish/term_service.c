@@ -96,9 +96,9 @@ static int send_next(struct inbound *inbound, struct opportunity *opportunity, s
     (void)error;
     struct term_client *client = inbound->service_state;
     struct frame frame = exchange_terms(inbound);
-    bool is_news =
+    bool has_changed =
         !client->has_told || memcmp(&frame.term, &client->told.term, sizeof frame.term) != 0;
-    if (opportunity->output == NULL || !is_news)
+    if (opportunity->output == NULL || !has_changed)
         return 0;
     fs_frame_write(&opportunity->output->message, &frame);
     client->told = frame;

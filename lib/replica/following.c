@@ -35,7 +35,7 @@ static void leave_source(fabsync_replica *replica)
 static void dial_source(fabsync_replica *replica, size_t index, uint64_t term)
 {
     const struct address *address = &replica->list->watches[index].address;
-    fs_outbound_aim(&replica->outbound, address);
+    fs_outbound_set_server(&replica->outbound, address);
     replica->followed = index;
     replica->followed_term = term;
     fs_lock(&replica->lock);
@@ -44,7 +44,7 @@ static void dial_source(fabsync_replica *replica, size_t index, uint64_t term)
     fs_unlock(&replica->lock);
 }
 
-static void act_on_news(fabsync_replica *replica)
+static void act_on_change(fabsync_replica *replica)
 {
     struct source_list *list = replica->list;
     fs_lock(&replica->lock);
@@ -68,10 +68,10 @@ static void act_on_news(fabsync_replica *replica)
 
 bool fs_replica_follow(fabsync_replica *replica, int64_t now, int64_t *deadline)
 {
-    bool has_news =
-        atomic_load(&replica->has_term_news) && atomic_exchange(&replica->has_term_news, false);
-    if (has_news || now >= replica->next_term_save)
-        act_on_news(replica);
+    bool has_changed =
+        atomic_load(&replica->has_term_change) && atomic_exchange(&replica->has_term_change, false);
+    if (has_changed || now >= replica->next_term_save)
+        act_on_change(replica);
     *deadline = MIN(*deadline, replica->next_term_save);
     return replica->followed != NO_SOURCE;
 }

@@ -41,11 +41,11 @@ static bool fault_pages(struct prefault_thread *prefault)
     prefault->is_faulting = true;
     fs_unlock(&prefault->lock);
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the number came from a pointer */
-    bool pays = fs_memory_populate((void *)(uintptr_t)start, FAULT_STEP);
+    bool was_worthwhile = fs_memory_populate((void *)(uintptr_t)start, FAULT_STEP);
     fs_lock(&prefault->lock);
     prefault->is_faulting = false;
     fs_condition_broadcast(&prefault->has_finished);
-    if (!pays)
+    if (!was_worthwhile)
         prefault->frontier += SKIP_WHEN_CHEAP;
     return true;
 }

@@ -32,7 +32,7 @@ static int withdraw_from_readers(fabsync_replica *replica)
                      replica->settings.share);
 }
 
-/* The point of no return. It resumes the replica's saving, as the dataset's. */
+/* It cannot fail, and cannot be undone. It resumes the replica's saving, as the dataset's. */
 static void hand_over(fabsync_replica *replica, fabsync_dataset *dataset)
 {
     struct store *store = &replica->store;

@@ -103,7 +103,7 @@ static int receive(void *context, struct reader *message, int64_t now, struct er
         result = fs_subscription_receive(&replica->subscription, &frame, error);
     }
     if (!terms_are_equal(highest, store->fence.highest))
-        atomic_store(&replica->has_term_news, true);
+        atomic_store(&replica->has_term_change, true);
     unsigned events = result == 0 ? update_status(replica, now) : 0;
     bool completed = store->newest.serial != serial;
     if (completed) {

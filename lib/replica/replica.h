@@ -27,9 +27,9 @@ struct fabsync_replica {
     atomic_bool stopped;
     atomic_bool is_close_called;
     struct prefault_thread prefault_thread;
-    struct relaying *relaying; /* NULL unless it relays */
-    struct source_list *list;  /* NULL if it has one address */
-    atomic_bool has_term_news; /* the highest term or the chosen source may have changed */
+    struct relaying *relaying;   /* NULL unless it relays */
+    struct source_list *list;    /* NULL if it has one address */
+    atomic_bool has_term_change; /* the highest term or the chosen source may have changed */
 
     /* Held while a term goes to the disk, and during a promotion. It is taken before any other.
      * Changing `saving` needs both this and `lock`. */
@@ -40,7 +40,7 @@ struct fabsync_replica {
     uint64_t other_rma_bytes; /* of earlier subscriptions, and from relays */
     bool is_closing;
     size_t followed;        /* the index of the source that it dials, or NO_SOURCE */
-    uint64_t followed_term; /* the highest when it began to */
+    uint64_t followed_term; /* the highest term when it dialled that source */
     int64_t next_term_save; /* after a failure; else NEVER */
     struct error logged;    /* the last failure to connect */
 

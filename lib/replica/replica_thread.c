@@ -4,7 +4,7 @@
 /* How long a view of the second copy may delay large updates. Brief views end well within it. */
 #define BYPASS_AFTER (500 * MILLISECOND)
 /* How long closing a promoted replica waits for its old publisher to hear of the new term. */
-#define TELLING_TIME (100 * MILLISECOND)
+#define PROMOTION_NOTICE_TIME (100 * MILLISECOND)
 
 /* A view of an old version may stay for hours, so after a while updates bypass the second copy. */
 static void check_second_copy(fabsync_replica *replica, int64_t now, int64_t *deadline)
@@ -28,7 +28,7 @@ static void tell_of_promotion(fabsync_replica *replica)
     int64_t end = NEVER;
     for (int64_t now = fs_now(); is_due && now < end; now = fs_now()) {
         if (end == NEVER && atomic_load(&replica->is_close_called))
-            end = now + TELLING_TIME;
+            end = now + PROMOTION_NOTICE_TIME;
         int64_t deadline = end;
         if (replica->outbound.state != OUTBOUND_ACCEPTED)
             return;

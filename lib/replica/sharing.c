@@ -9,7 +9,7 @@
 #define WARN_AFTER SECOND
 #define KILL_RETRY (60 * SECOND)
 /* A dead reader without a view harms nobody, so such readers are looked for less often. */
-#define TICKS_PER_CENSUS 5
+#define TICKS_PER_FULL_CHECK 5
 #define TICKS_PER_COLLECTION 300
 
 static void report(fabsync_replica *replica)
@@ -30,14 +30,14 @@ void fs_sharing_update(fabsync_replica *replica)
     if (sharing == NULL)
         return;
     /* The report goes first, so that a reader with a first view finds the replica live. */
-    bool has_news = sharing->report.status.state != replica->phase.state ||
-                    sharing->reported_error != replica_error(replica)->code;
-    if (has_news)
+    bool has_changed = sharing->report.status.state != replica->phase.state ||
+                       sharing->reported_error != replica_error(replica)->code;
+    if (has_changed)
         report(replica);
     /* A saved copy is loaded without the lock. */
     if (!replica->is_restoring)
         fs_owner_offer(&sharing->owner);
-    if (has_news)
+    if (has_changed)
         fs_owner_wake_all(&sharing->owner);
 }
 
@@ -124,7 +124,7 @@ static void tick(fabsync_replica *replica, uint64_t number, int64_t now)
     bool is_removed = fs_shared_folder_is_removed(owner->area.folder);
     if (is_removed && !replica->sharing->is_removed)
         fs_log(&replica->settings, FABSYNC_LOG_WARNING, "%s", removal_error(replica).text);
-    fs_holders_clear_dead(&owner->area, number % TICKS_PER_CENSUS == 0);
+    fs_holders_clear_dead(&owner->area, number % TICKS_PER_FULL_CHECK == 0);
     check_holders(replica, held, now);
     if (number % TICKS_PER_COLLECTION == 0)
         fs_shared_folder_collect(owner->area.folder);

@@ -55,7 +55,7 @@ static void explain(const struct source_list *list, struct error *problem)
     const struct sources *sources = &list->sources;
     const fabsync_replica *replica = list->replica;
     const struct fence *fence = &replica->store.fence;
-    size_t rival = fs_sources_find_conflict(sources, fence);
+    size_t conflicting = fs_sources_find_conflict(sources, fence);
     problem->code = 0;
     if (sources->chosen != NO_SOURCE && sources->each[sources->chosen].deposed_by != 0)
         fs_error_set(problem, FABSYNC_EDEPOSED,
@@ -63,12 +63,12 @@ static void explain(const struct source_list *list, struct error *problem)
                      ", whose publisher this replica cannot reach; check the list and the network",
                      fs_address_text(&list->watches[sources->chosen].address).text, replica->name,
                      sources->each[sources->chosen].deposed_by);
-    else if (rival != NO_SOURCE)
+    else if (conflicting != NO_SOURCE)
         fs_error_set(problem, FABSYNC_ECONFLICT,
                      "%s/%.100s: conflict: the replica has seen another publication with term "
                      "%" PRIu64 ", and keeps to that; promote the copy that should count to a "
                      "higher term",
-                     fs_address_text(&list->watches[rival].address).text, replica->name,
+                     fs_address_text(&list->watches[conflicting].address).text, replica->name,
                      fence->highest.number);
     else if (sources->chosen == NO_SOURCE)
         explain_no_choice(list, problem);
@@ -111,7 +111,7 @@ bool fs_source_list_review(struct source_list *list, int64_t now)
     size_t chosen = list->sources.chosen;
     fs_sources_choose(&list->sources, fence);
     if (chosen != list->sources.chosen || !terms_are_equal(highest, fence->highest)) {
-        atomic_store(&replica->has_term_news, true);
+        atomic_store(&replica->has_term_change, true);
         fs_wakeup_raise(&replica->wakeup);
     }
     /* A one-time reader gives up at the first problem, so it must have heard all sources. */

@@ -95,7 +95,7 @@ static enum attempt_outcome end(void *context, const struct error *why)
         return watch->outbound.state == OUTBOUND_ACCEPTED ? ATTEMPT_WORKED
                : error_is_lasting(why->code)              ? ATTEMPT_REFUSED
                                                           : ATTEMPT_UNPROVEN;
-    watch->rests_until = fs_now() + OLD_SERVER_INTERVAL;
+    watch->redial_at = fs_now() + OLD_SERVER_INTERVAL;
     fs_lock(&replica->lock);
     *source_of(watch) = (struct source){SOURCE_WITHOUT_TERMS};
     fs_unlock(&replica->lock);
@@ -116,13 +116,13 @@ static const struct outbound_handler handler = {
 /* Returns true if there may be more to do at once. */
 static bool step(struct term_watch *watch, int64_t now, int64_t *deadline)
 {
-    if (now < watch->rests_until) {
-        *deadline = MIN(*deadline, watch->rests_until);
+    if (now < watch->redial_at) {
+        *deadline = MIN(*deadline, watch->redial_at);
         return false;
     }
-    if (watch->rests_until != 0)
-        fs_outbound_aim(&watch->outbound, &watch->address);
-    watch->rests_until = 0;
+    if (watch->redial_at != 0)
+        fs_outbound_set_server(&watch->outbound, &watch->address);
+    watch->redial_at = 0;
     return fs_outbound_step(&watch->outbound, now, deadline);
 }
 

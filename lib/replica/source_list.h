@@ -15,7 +15,7 @@ struct term_watch {
     struct outbound outbound;
     bool has_asked;
     struct term told;
-    int64_t rests_until;
+    int64_t redial_at; /* 0 unless it waits to ask a server without terms again */
 
     /* Under the replica's lock. */
     struct error failure; /* why it is unreachable, or was of no use; else its code is 0 */

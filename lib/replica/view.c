@@ -27,8 +27,8 @@ static int fail_held(const fabsync_replica *replica, int code)
                      replica_view_count(replica));
 }
 
-/* Only this process's own views can make its wait endless. */
-static bool is_blocked_from_within(const fabsync_replica *replica)
+/* Whether this process's own views block an update. Only those can make its wait endless. */
+static bool is_blocked_by_own_views(const fabsync_replica *replica)
 {
     return store_is_blocked(&replica->store) && replica_view_count(replica) > 0;
 }
@@ -37,7 +37,7 @@ static int fail_timed_out(const fabsync_replica *replica)
 {
     const struct subscription *subscription = &replica->subscription;
     const char *server = replica->server.text;
-    if (is_blocked_from_within(replica))
+    if (is_blocked_by_own_views(replica))
         return fail_held(replica, FABSYNC_ETIMEDOUT);
     if (store_is_blocked(&replica->store))
         return fs_holders_fail_wait(&replica->sharing->owner.area, fs_last_error());
@@ -95,7 +95,7 @@ static int wait_for_serial(fabsync_replica *replica, uint64_t serial, int64_t de
             return result;
         int64_t now = fs_now();
         began = began != 0 ? began : now;
-        int64_t held_deadline = is_blocked_from_within(replica)
+        int64_t held_deadline = is_blocked_by_own_views(replica)
                                     ? MAX(began, replica->blocked_since) + HELD_TIMEOUT
                                     : NEVER;
         if (now >= held_deadline)

@@ -70,8 +70,8 @@ static int fail_timed_out(const struct share_reader *reader, const struct reques
 }
 
 /* For how long one update has been seen to wait while this reader has views. */
-static int64_t time_blocked_from_within(const struct share_reader *reader, struct request *request,
-                                        int64_t now)
+static int64_t time_blocked_by_own_views(const struct share_reader *reader, struct request *request,
+                                         int64_t now)
 {
     bool is_counted = reader->views > 0 && is_blocked(reader);
     uint64_t offer = is_counted ? atomic_load(&reader->attachment->area.header->offer) : 0;
@@ -89,7 +89,7 @@ static int check_patience(struct share_reader *reader, struct request *request, 
     bool is_coming = promised_serial(reader) >= request->wanted;
     if (!is_coming && reader->is_error_lasting)
         return fs_report(reader->error.code, &reader->error);
-    if (time_blocked_from_within(reader, request, now) >= HELD_TIMEOUT)
+    if (time_blocked_by_own_views(reader, request, now) >= HELD_TIMEOUT)
         return fail_held(reader, FABSYNC_EHELD);
     /* The owner wakes nobody when an update begins to wait. */
     *until = reader->views > 0 ? MIN(request->deadline, now + SHARE_TICK) : request->deadline;

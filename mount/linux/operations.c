@@ -255,7 +255,7 @@ static int open_as(struct mounted *mounted, struct description *description, str
         version_release(version);
         return ENOMEM;
     }
-    /* Or the kernel would cut this version off at the size of another. */
+    /* The kernel must drop another version's size, or it would cut this one off there. */
     if (is_outdated)
         libfuse.lowlevel_notify_inval_inode(mounted->session, (uintptr_t)inode, -1, 0);
     return 0;

@@ -18,6 +18,6 @@ struct mounted {
 extern const struct fuse_lowlevel_ops operations;
 
 /* After the last request: closes what programs still had open. */
-void operations_close_all(struct mounted *state);
+void operations_close_all(struct mounted *mounted);
 
 #endif

@@ -15,7 +15,7 @@ union message {
     uint8_t bytes[8 * KIB];
 };
 
-struct span {
+struct attribute_bytes {
     const uint8_t *bytes;
     size_t length;
 };
@@ -42,7 +42,7 @@ static void begin(union message *message, uint16_t type, const void *head, size_
 }
 
 /* Replaces the request with the response, whose attributes follow a header of that length. */
-static int exchange(union message *message, size_t head_length, struct span *attributes)
+static int exchange(union message *message, size_t head_length, struct attribute_bytes *attributes)
 {
     int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
     if (fd < 0)
@@ -60,12 +60,12 @@ static int exchange(union message *message, size_t head_length, struct span *att
         memcpy(&number, message->bytes + sizeof message->header, sizeof number);
         return number < 0 ? -number : EPROTO;
     }
-    *attributes = (struct span){message->bytes + start, (size_t)length - start};
+    *attributes = (struct attribute_bytes){message->bytes + start, (size_t)length - start};
     return 0;
 }
 
 /* Empty if there is none. */
-static struct span find(struct span attributes, uint16_t type)
+static struct attribute_bytes find(struct attribute_bytes attributes, uint16_t type)
 {
     struct nlattr attribute;
     for (size_t at = 0; at + sizeof attribute <= attributes.length;
@@ -74,13 +74,13 @@ static struct span find(struct span attributes, uint16_t type)
         if (attribute.nla_len < sizeof attribute || attribute.nla_len > attributes.length - at)
             break;
         if ((attribute.nla_type & NLA_TYPE_MASK) == type)
-            return (struct span){attributes.bytes + at + sizeof attribute,
-                                 attribute.nla_len - sizeof attribute};
+            return (struct attribute_bytes){attributes.bytes + at + sizeof attribute,
+                                            attribute.nla_len - sizeof attribute};
     }
-    return (struct span){NULL, 0};
+    return (struct attribute_bytes){NULL, 0};
 }
 
-static uint32_t number_in(struct span value)
+static uint32_t number_in(struct attribute_bytes value)
 {
     uint32_t number = 0;
     if (value.length == sizeof number)
@@ -88,7 +88,7 @@ static uint32_t number_in(struct span value)
     return number;
 }
 
-static void address_in(struct span value, char text[INET6_ADDRSTRLEN])
+static void address_in(struct attribute_bytes value, char text[INET6_ADDRSTRLEN])
 {
     if (value.length == sizeof(struct in_addr) || value.length == sizeof(struct in6_addr))
         inet_ntop(value.length == sizeof(struct in_addr) ? AF_INET : AF_INET6, value.bytes, text,
@@ -124,7 +124,7 @@ int netlink_route(const char *destination, const char *source, struct kernel_rou
     if (!append_address(&message, RTA_DST, head.rtm_family, destination) ||
         (source != NULL && !append_address(&message, RTA_SRC, head.rtm_family, source)))
         return EINVAL;
-    struct span attributes = {NULL, 0};
+    struct attribute_bytes attributes = {NULL, 0};
     int number = exchange(&message, sizeof head, &attributes);
     if (number != 0)
         return number;
@@ -137,9 +137,9 @@ int netlink_route(const char *destination, const char *source, struct kernel_rou
     return 0;
 }
 
-static int roce_priority_in(struct span table)
+static int roce_priority_in(struct attribute_bytes table)
 {
-    for (struct span entry;
+    for (struct attribute_bytes entry;
          (entry = find(table, DCB_ATTR_IEEE_APP)).length >= sizeof(struct dcb_app);) {
         struct dcb_app app;
         memcpy(&app, entry.bytes, sizeof app);
@@ -147,8 +147,8 @@ static int roce_priority_in(struct span table)
                                           app.selector == IEEE_8021QAZ_APP_SEL_ANY))
             return app.priority;
         size_t used = (size_t)(entry.bytes - table.bytes) + round_up(entry.length, NLA_ALIGNTO);
-        table = (struct span){table.bytes + MIN(used, table.length),
-                              table.length - MIN(used, table.length)};
+        table = (struct attribute_bytes){table.bytes + MIN(used, table.length),
+                                         table.length - MIN(used, table.length)};
     }
     return -1;
 }
@@ -159,11 +159,11 @@ struct kernel_dcb netlink_dcb(const char *nic)
     union message message;
     begin(&message, RTM_GETDCB, &head, sizeof head);
     append_attribute(&message, DCB_ATTR_IFNAME, nic, strnlen(nic, IF_NAMESIZE - 1) + 1);
-    struct span attributes = {NULL, 0};
+    struct attribute_bytes attributes = {NULL, 0};
     if (exchange(&message, sizeof head, &attributes) != 0)
         return (struct kernel_dcb){-1, -1};
-    struct span ieee = find(attributes, DCB_ATTR_IEEE);
-    struct span pfc = find(ieee, DCB_ATTR_IEEE_PFC);
+    struct attribute_bytes ieee = find(attributes, DCB_ATTR_IEEE);
+    struct attribute_bytes pfc = find(ieee, DCB_ATTR_IEEE_PFC);
     size_t mask = offsetof(struct ieee_pfc, pfc_en);
     return (struct kernel_dcb){pfc.length > mask ? pfc.bytes[mask] : -1,
                                roce_priority_in(find(ieee, DCB_ATTR_IEEE_APP_TABLE))};

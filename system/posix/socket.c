@@ -22,7 +22,7 @@ static void set_option(intptr_t socket, int level, int name, int value)
     setsockopt((int)socket, level, name, &value, sizeof value);
 }
 
-static intptr_t abandon(int fd)
+static intptr_t close_keeping_error(int fd)
 {
     int number = errno;
     socket_close(fd);
@@ -45,7 +45,7 @@ intptr_t socket_start_listening(const struct addrinfo *where, enum socket_use us
         return NO_SOCKET;
     set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
     bool listens = bind(fd, where->ai_addr, where->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0;
-    return listens ? fd : abandon(fd);
+    return listens ? fd : close_keeping_error(fd);
 }
 
 intptr_t socket_start_connecting(const struct addrinfo *where, enum socket_use use)
@@ -54,7 +54,7 @@ intptr_t socket_start_connecting(const struct addrinfo *where, enum socket_use u
     if (fd < 0)
         return NO_SOCKET;
     bool began = connect(fd, where->ai_addr, where->ai_addrlen) == 0 || errno == EINPROGRESS;
-    return began ? fd : abandon(fd);
+    return began ? fd : close_keeping_error(fd);
 }
 
 intptr_t socket_accept(intptr_t listener)

@@ -39,7 +39,8 @@ static void set_state(DWORD state, DWORD error)
     SetServiceStatus(service.handle, &status);
 }
 
-/* So no state is reported out of order, and none after SERVICE_STOPPED, which Windows forbids. */
+/* Does nothing in any state but `from`. So no state is reported out of order, and none after
+ * SERVICE_STOPPED, which Windows forbids. */
 static void advance(DWORD from, DWORD to)
 {
     AcquireSRWLockExclusive(&service.lock);

@@ -26,7 +26,7 @@ static intptr_t create(const struct addrinfo *where, enum socket_use use)
                               WSA_FLAG_OVERLAPPED | WSA_FLAG_NO_HANDLE_INHERIT));
 }
 
-static intptr_t abandon(intptr_t socket)
+static intptr_t close_keeping_error(intptr_t socket)
 {
     int number = WSAGetLastError();
     socket_close(socket);
@@ -46,7 +46,7 @@ intptr_t socket_start_listening(const struct addrinfo *where, enum socket_use us
         return NO_SOCKET;
     bool listens = bind((SOCKET)socket, where->ai_addr, (int)where->ai_addrlen) == 0 &&
                    listen((SOCKET)socket, SOMAXCONN) == 0;
-    return listens ? socket : abandon(socket);
+    return listens ? socket : close_keeping_error(socket);
 }
 
 intptr_t socket_start_connecting(const struct addrinfo *where, enum socket_use use)
@@ -56,7 +56,7 @@ intptr_t socket_start_connecting(const struct addrinfo *where, enum socket_use u
         return NO_SOCKET;
     bool began = connect((SOCKET)socket, where->ai_addr, (int)where->ai_addrlen) == 0 ||
                  WSAGetLastError() == WSAEWOULDBLOCK;
-    return began ? socket : abandon(socket);
+    return began ? socket : close_keeping_error(socket);
 }
 
 intptr_t socket_accept(intptr_t listener)

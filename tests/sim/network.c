@@ -243,7 +243,7 @@ static int replica_takes(struct node *node, const struct frame *frame, struct er
     REQUIRE(result != 0 || frame->type != FRAME_ACCEPT ||
                 !subscription_is_fenced(&node->subscription),
             "a publisher behind the fence is admitted");
-    node->has_term_news |= !terms_are_equal(highest, node->store.fence.highest);
+    node->has_term_change |= !terms_are_equal(highest, node->store.fence.highest);
     if (node->store.newest.serial != serial)
         check_term_taken(node);
     return result;
@@ -256,16 +256,16 @@ void deliver_to_replica(struct connection *connection, struct reader message, st
     struct error error;
     int result = 0;
     /* The replica's thread acts on news at least once between an ACCEPT and what that leads to. */
-    if (node->has_term_news && connection->had_news_at_accept)
+    if (node->has_term_change && connection->had_change_at_accept)
         act_on_term_news(node);
     if (connection->node == NULL)
         return;
-    bool had_news = node->has_term_news && node->subscription.state == SUBSCRIPTION_OPENING;
+    bool had_change = node->has_term_change && node->subscription.state == SUBSCRIPTION_OPENING;
     node->payload_of_message = payload;
     while (result == 0 && (result = fs_frame_read(&message, &frame, &error)) > 0)
         result = replica_takes(node, &frame, &error);
     node->payload_of_message = (struct reader){0};
-    connection->had_news_at_accept = had_news;
+    connection->had_change_at_accept = had_change;
     if (result == 0)
         return;
     tally_refusal(node, &error);

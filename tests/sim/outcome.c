@@ -18,7 +18,7 @@ bool has_caught_up(const struct node *node)
     return !node->last_seen.unconfirmed && node->last_seen.epoch == publisher->epoch &&
            node->last_seen.version == publisher->version && connection != NULL &&
            !connection->cut && connection->has_session && connection->server == world.leader &&
-           !node->has_term_news && !is_promoted(node) &&
+           !node->has_term_change && !is_promoted(node) &&
            connection->session.acked_version == publisher->version &&
            connection->session.staleness.since == NEVER &&
            connection->session.state == SESSION_READY;

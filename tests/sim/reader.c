@@ -133,7 +133,7 @@ void step_reader(struct node *node)
     REQUIRE(node->store.newest.serial >= node->last_seen.serial, "a replica lost its last version");
     if (!node->is_damaged)
         observe_store(node);
-    if (node->has_term_news && ONE_IN(4))
+    if (node->has_term_change && ONE_IN(4))
         act_on_term_news(node);
     else if (node->connection == NULL && ONE_IN(4))
         connect_to_source(node);

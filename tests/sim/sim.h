@@ -150,7 +150,7 @@ struct connection {
     enum transport transport;
     struct bonding *bonding; /* if it is bonded */
     bool began_at_origin;
-    bool had_news_at_accept; /* at the replica, of a term that it may not have saved yet */
+    bool had_change_at_accept; /* at the replica, of a term that it may not have saved yet */
 
     /* Verifying. */
     int64_t opened_at;
@@ -255,7 +255,7 @@ struct node {
     bool has_list;   /* of all servers; else it has one address, which is `followed` */
     size_t followed; /* or NO_SOURCE */
     uint64_t followed_term;
-    bool has_term_news;
+    bool has_term_change;
     struct sources sources;
     struct term_watch watches[SERVER_LIMIT];
     int64_t partitioned_until[SERVER_LIMIT];

@@ -6,7 +6,7 @@
 
 void start_following(struct node *node)
 {
-    node->has_term_news = false;
+    node->has_term_change = false;
     node->known_term = node->store.fence.highest.number;
     if (!node->has_list)
         return;
@@ -105,7 +105,7 @@ static void choose(struct node *node)
     struct term highest = fence->highest;
     size_t chosen = sources->chosen;
     fs_sources_choose(sources, fence);
-    node->has_term_news |= chosen != sources->chosen || !terms_are_equal(highest, fence->highest);
+    node->has_term_change |= chosen != sources->chosen || !terms_are_equal(highest, fence->highest);
     for (size_t i = 0; i < sources->count; i++)
         if (sources->each[i].state == SOURCE_PUBLISHING)
             node->known_term = MAX(node->known_term, sources->each[i].term.number);
@@ -138,7 +138,7 @@ void step_source_list(struct node *node)
 void act_on_term_news(struct node *node)
 {
     uint64_t term = node->store.fence.highest.number;
-    node->has_term_news = false;
+    node->has_term_change = false;
     save_term(node);
     if (!node->has_list || is_promoted(node))
         return;

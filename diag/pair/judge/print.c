@@ -76,7 +76,8 @@ static void print_retransmissions(const cJSON *report, FILE *stream)
             print_wrapped(stream, 0, line.text);
         }
         free(text_buffer_take(&line));
-        /* The list of checks gives no reason for a skip, and this one must not pass for comfort. */
+        /* The list of checks gives no reason for a skip, and a reader could take this one for a
+         * pass. */
         if (is_loss_check(check) && outcome_of(check) == OUTCOME_SKIP) {
             fputs(gap, stream);
             gap = "";

@@ -45,10 +45,10 @@ static cJSON *list_adapters(const struct run *run, const struct provider *provid
 {
     cJSON *list = cJSON_CreateArray();
     const struct address own[] = {run->here, {.host = "0.0.0.0"}, {.host = "::"}};
-    const struct address lent[] = {run->here, run->bound};
-    for (size_t i = 0; i < (run->is_own ? COUNT_OF(own) : COUNT_OF(lent)); i++) {
+    const struct address allowed[] = {run->here, run->bound};
+    for (size_t i = 0; i < (run->is_own ? COUNT_OF(own) : COUNT_OF(allowed)); i++) {
         struct adapters adapters;
-        fs_adapters_under(provider, run->is_own ? &own[i] : &lent[i], &adapters);
+        fs_adapters_under(provider, run->is_own ? &own[i] : &allowed[i], &adapters);
         for (size_t j = 0; j < adapters.count; j++)
             if (fact_find(list, NULL, adapters.addresses[j].host) == NULL)
                 json_add_text(list, NULL, adapters.addresses[j].host);

@@ -74,7 +74,7 @@ int fs_verifier_output(struct verifier *verifier, const struct pending *pending,
 void fs_verifier_read(const struct dataset_read *read);
 /* Takes VERIFY_HASHES. */
 int fs_verifier_receive(struct verifier *verifier, const struct frame *frame, struct error *error);
-/* Sends DIFFERENCES if there is news. Returns true if it did. */
+/* Sends DIFFERENCES if they have changed. Returns true if it did. */
 bool fs_verifier_report(struct verifier *verifier, struct writer *message);
 /* When the next step in the background is due, if that is after `now`; else NEVER. */
 int64_t fs_verifier_deadline(const struct verifier *verifier, int64_t now);

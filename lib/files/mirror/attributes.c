@@ -11,7 +11,8 @@ static int64_t earlier(int64_t time_ns, int64_t by)
     return MAX(time_ns, INT64_MIN + by) - by;
 }
 
-/* If so, the source's next write could get a time that a coarse file system rounds to the same. */
+/* For a source that was just written, the next write could get a time that a coarse file system
+ * rounds to the same. */
 static bool was_just_written(const struct entry_stamp *stamp)
 {
     return (stamp->flags & FABSYNC_ENTRY_RECENT) != 0 &&

@@ -13,7 +13,7 @@ struct destination_folder {
     char *leaf;  /* for a single file, its name here; else NULL */
 
     /* A fetch sets these once it has opened a folder. */
-    bool maps_names;             /* that Windows cannot hold */
+    bool maps_names;             /* it maps those that Windows cannot hold */
     struct spellings *spellings; /* borrowed; or NULL to check none */
 };
 

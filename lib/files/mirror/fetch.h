@@ -13,18 +13,18 @@
 /* A file, dataset, link or empty folder that the server lists. One worker at a time uses it. */
 struct item {
     struct entry_stamp listed;
-    struct entry_stamp saved;    /* the version that this fetch last wrote or found; 0 if none */
-    uint64_t local_version;      /* when following: the copy's own version at that time */
-    int64_t due_at;              /* when to fetch it, or NEVER */
-    int64_t throttled_until;     /* a change does not make it due before then */
-    struct basis *basis;         /* the copy from before the file was renamed, or NULL */
-    struct basis *copy_as_basis; /* its own old copy, if that is another item's basis */
-    bool is_unverified;          /* the copy is backdated until all its bytes have been compared */
-    uint8_t changed_tries;       /* tries in a row that failed because the source changed */
-    uint8_t last_event;          /* the last FABSYNC_PROGRESS_... that was reported */
-    const char *fault;  /* why the server cannot offer it, in the same allocation; or NULL */
-    const char *target; /* of a link, likewise */
-    const char *leaf;   /* the copy's name in a destination that is a folder, likewise */
+    struct entry_stamp saved;   /* the version that this fetch last wrote or found; 0 if none */
+    uint64_t local_version;     /* when following: the copy's own version at that time */
+    int64_t due_at;             /* when to fetch it, or NEVER */
+    int64_t throttled_until;    /* a change does not make it due before then */
+    struct rename_basis *basis; /* the copy from before the file was renamed, or NULL */
+    struct rename_basis *copy_as_basis; /* its own old copy, if that is another item's basis */
+    bool is_unverified;    /* the copy is backdated until all its bytes have been compared */
+    uint8_t changed_tries; /* tries in a row that failed because the source changed */
+    uint8_t last_event;    /* the last FABSYNC_PROGRESS_... that was reported */
+    const char *fault;     /* why the server cannot offer it, in the same allocation; or NULL */
+    const char *target;    /* of a link, likewise */
+    const char *leaf;      /* the copy's name in a destination that is a folder, likewise */
     char name[];
 };
 
@@ -39,7 +39,7 @@ struct time_rounding {
 /* The copies that may be those of renamed files. renames.c fills it, for one listing. */
 struct renames {
     bool needs_search; /* no file may be downloaded or deleted before the search */
-    struct basis *bases;
+    struct rename_basis *bases;
     size_t count;
     struct basis_folder folder;
 };

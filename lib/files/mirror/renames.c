@@ -20,7 +20,7 @@ struct basis_key {
 };
 
 /* A copy that does not match the source of its own name. */
-struct basis {
+struct rename_basis {
     struct basis_key key; /* borrows its name, and is valid only during the search */
     char *name;           /* NULL unless an item uses it */
     struct item *owner;   /* the item that will replace it, or NULL */
@@ -71,12 +71,13 @@ static int compare_keys(const struct basis_key *a, const struct basis_key *b)
 
 static int compare_bases(const void *a, const void *b)
 {
-    return compare_keys(&((const struct basis *)a)->key, &((const struct basis *)b)->key);
+    return compare_keys(&((const struct rename_basis *)a)->key,
+                        &((const struct rename_basis *)b)->key);
 }
 
 /* Of the copies with the key's size and time, the one whose name ends most like the key's. That
  * pairs the files of a renamed folder, even if they all have one size and time. */
-static struct basis *find_basis(const struct renames *renames, struct basis_key key)
+static struct rename_basis *find_basis(const struct renames *renames, struct basis_key key)
 {
     size_t low = 0;
     for (size_t high = renames->count; low < high;) {
@@ -86,9 +87,9 @@ static struct basis *find_basis(const struct renames *renames, struct basis_key 
         else
             high = middle;
     }
-    struct basis *best = NULL;
+    struct rename_basis *best = NULL;
     for (size_t i = low > 0 ? low - 1 : 0; i <= low && i < renames->count; i++) {
-        struct basis *basis = &renames->bases[i];
+        struct rename_basis *basis = &renames->bases[i];
         if (have_one_size_and_time(&basis->key, &key) &&
             (best == NULL ||
              common_suffix(basis->key.name, key.name) > common_suffix(best->key.name, key.name)))
@@ -136,7 +137,7 @@ static void fill_table(struct fetch *fetch, const struct listing *copies, bool *
             has_copy[owner - fetch->items] = true;
         else if (may_be_basis(fetch, copy))
             renames->bases[renames->count++] =
-                (struct basis){key, .owner = owner != NULL ? *owner : NULL};
+                (struct rename_basis){key, .owner = owner != NULL ? *owner : NULL};
     }
     qsort(renames->bases, renames->count, sizeof *renames->bases, compare_bases);
 }
@@ -154,7 +155,7 @@ static void assign_basis(const struct renames *renames, struct item *item)
 {
     if (item->due_at == NEVER || (item->listed.flags & FABSYNC_ENTRY_DATASET) != 0)
         return;
-    struct basis *basis = find_basis(renames, exact_key(item));
+    struct rename_basis *basis = find_basis(renames, exact_key(item));
     if (basis == NULL)
         basis = find_basis(renames, backdated_key(item));
     if (basis == NULL)
@@ -167,14 +168,14 @@ static void assign_basis(const struct renames *renames, struct item *item)
     item->due_at = 0;
 }
 
-static bool needs_link(const struct fetch *fetch, const struct basis *basis)
+static bool needs_link(const struct fetch *fetch, const struct rename_basis *basis)
 {
     return basis->users > 0 && (basis->owner != NULL || fetch_has(fetch, FABSYNC_FETCH_DELETE));
 }
 
 static void link_basis(const struct fetch *fetch, size_t index)
 {
-    struct basis *basis = &fetch->renames.bases[index];
+    struct rename_basis *basis = &fetch->renames.bases[index];
     struct folder parent;
     struct leaf leaf;
     basis->is_linked = enter_parent(fetch, basis->name, &parent, &leaf) && !fetch_is_dry(fetch) &&
@@ -296,12 +297,13 @@ void fs_renames_end(struct fetch *fetch)
 
 /* ---- Using a basis ---- */
 
-static size_t index_of(const struct fetch *fetch, const struct basis *basis)
+static size_t index_of(const struct fetch *fetch, const struct rename_basis *basis)
 {
     return (size_t)(basis - fetch->renames.bases);
 }
 
-static bool open_basis(const struct fetch *fetch, const struct basis *basis, struct file *file)
+static bool open_basis(const struct fetch *fetch, const struct rename_basis *basis,
+                       struct file *file)
 {
     if (basis->is_linked)
         return fs_basis_folder_open(&fetch->renames.folder, index_of(fetch, basis), file);
@@ -335,7 +337,7 @@ bool fs_renamed_open(const struct fetch *fetch, const struct item *item, struct 
     return false;
 }
 
-static void release(const struct fetch *fetch, struct basis *basis)
+static void release(const struct fetch *fetch, struct rename_basis *basis)
 {
     if (basis != NULL && --basis->users == 0 && basis->is_linked)
         fs_basis_folder_unlink(&fetch->renames.folder, index_of(fetch, basis));

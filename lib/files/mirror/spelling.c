@@ -12,7 +12,7 @@ struct spelling {
     struct spelling *older;
 };
 
-struct reading {
+struct folder_scan {
     struct spellings *spellings;
     const struct folder *folder;
     const char *wanted;
@@ -70,9 +70,9 @@ static bool is_known(struct spellings *spellings, const struct folder *folder, c
 
 static int add_leaf(void *context, const char *leaf)
 {
-    struct reading *reading = context;
-    reading->is_found |= strcmp(leaf, reading->wanted) == 0;
-    fs_spellings_add(reading->spellings, reading->folder, leaf);
+    struct folder_scan *scan = context;
+    scan->is_found |= strcmp(leaf, scan->wanted) == 0;
+    fs_spellings_add(scan->spellings, scan->folder, leaf);
     return 0;
 }
 
@@ -103,9 +103,9 @@ int fs_spellings_check(struct spellings *spellings, const struct folder *folder,
     *heeds_case = fs_folder_look(folder, swapped, &facts, error) == FABSYNC_ENOENT;
     if (*heeds_case)
         return 0;
-    struct reading reading = {spellings, folder, leaf};
-    int result = fs_folder_read(folder, add_leaf, &reading, error);
-    if (result != 0 || reading.is_found)
+    struct folder_scan scan = {spellings, folder, leaf};
+    int result = fs_folder_read(folder, add_leaf, &scan, error);
+    if (result != 0 || scan.is_found)
         return result;
     /* It may have been removed since it was found. */
     result = fs_folder_look(folder, leaf, &facts, error);

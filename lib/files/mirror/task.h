@@ -45,7 +45,7 @@ struct worker {
     struct folder folder;  /* of the current group of items */
     bool has_new_names;    /* so the folder needs a flush */
     bool is_folder_writable;
-    bool heeds_case;     /* the folder is known to */
+    bool heeds_case;     /* the folder is known to heed case */
     uint64_t reserved;   /* its share of the fetch's reserved bandwidth */
     int64_t timed_until; /* the fetch's progress includes this worker's time up to here */
     int64_t network_ns;  /* of the time since then, what was spent waiting for the network */

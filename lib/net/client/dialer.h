@@ -86,7 +86,7 @@ static inline const struct attempt *dialer_attempt(const struct dialer *dialer)
     return &dialer->attempts[dialer->current];
 }
 
-/* Whether trying again soon is pointless. */
+/* Whether another try would soon fail in the same way. */
 static inline bool error_is_lasting(int code)
 {
     return code == FABSYNC_EPROTOCOL || code == FABSYNC_EVERSION || code == FABSYNC_ETOOBIG ||

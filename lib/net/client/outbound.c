@@ -99,7 +99,7 @@ void fs_outbound_disconnect(struct outbound *outbound, const struct error *why)
     outbound->state = OUTBOUND_DIALLING;
 }
 
-void fs_outbound_aim(struct outbound *outbound, const struct address *server)
+void fs_outbound_set_server(struct outbound *outbound, const struct address *server)
 {
     struct dialer *dialer = &outbound->path.dialer;
     fs_dialer_free(dialer);
@@ -107,7 +107,7 @@ void fs_outbound_aim(struct outbound *outbound, const struct address *server)
     if (outbound->bond == NULL)
         return;
     fs_path_plan_init(&outbound->bond->plan, &outbound->settings->paths, server);
-    fs_member_aim(&outbound->bond->members[0]);
+    fs_member_set_address(&outbound->bond->members[0]);
 }
 
 void fs_outbound_close(struct outbound *outbound)
@@ -116,7 +116,7 @@ void fs_outbound_close(struct outbound *outbound)
     fs_outbound_path_free(&outbound->path);
 }
 
-/* The user vouches that listed addresses lead to the same server, so any of them may make the
+/* The user has said that the listed addresses lead to the same server, so any of them may make the
  * connection. Returns true if another is to be tried before the failure is reported. */
 static bool try_next_address(struct outbound *outbound)
 {
@@ -128,7 +128,7 @@ static bool try_next_address(struct outbound *outbound)
     if (outbound->addresses_tried++ == 0)
         outbound->first_failure = dialer->failure;
     bond->first_address = (bond->first_address + 1) % bond->plan.count;
-    fs_member_aim(&bond->members[0]);
+    fs_member_set_address(&bond->members[0]);
     if (outbound->addresses_tried == bond->plan.count) {
         dialer->failure = outbound->first_failure;
         return false;

@@ -76,7 +76,7 @@ void fs_outbound_wait(struct outbound *outbound, struct outbound *other, int64_t
 /* Ends the connection or the attempt, and tells the server why. */
 void fs_outbound_disconnect(struct outbound *outbound, const struct error *why);
 /* After that: the next step dials this server, at once. */
-void fs_outbound_aim(struct outbound *outbound, const struct address *server);
+void fs_outbound_set_server(struct outbound *outbound, const struct address *server);
 /* Ends the connection with FABSYNC_ECLOSED, and tells the server so. */
 void fs_outbound_close(struct outbound *outbound);
 /* From any thread, after that or without any step. */

@@ -6,9 +6,9 @@
 
 #include <stdlib.h>
 
-#define FIRST_REST (125 * MILLISECOND)
-#define LONGEST_REST (4 * SECOND)
-/* A path that is lost sooner than this rests longer each time. */
+#define FIRST_BACKOFF (125 * MILLISECOND)
+#define LONGEST_BACKOFF (4 * SECOND)
+/* A path that is lost sooner than this waits longer each time before it dials again. */
 #define STEADY_TIME (10 * SECOND)
 
 struct outbound_bond *fs_outbound_bond_make(struct outbound_path *first,
@@ -26,7 +26,7 @@ struct outbound_bond *fs_outbound_bond_make(struct outbound_path *first,
                  &(struct bond_limits){MESSAGE_ROOM, 0, SEQUENCE_WINDOW, PATH_PATIENCE});
     bond->members[0] = (struct bond_member){bond, first, first->dialer.wakeup};
     bond->member_count = 1;
-    fs_member_aim(&bond->members[0]);
+    fs_member_set_address(&bond->members[0]);
     return bond;
 }
 
@@ -380,7 +380,7 @@ void fs_member_leave(struct bond_member *member, const struct error *why)
     fs_unlock(&member->bond->lock);
     fs_outbound_path_close_link(member->path, why);
     member->state = MEMBER_DIALLING;
-    member->rest = member->rests_until = 0;
+    member->backoff = member->redial_at = 0;
 }
 
 /* Returns false for the connection's last path, which stays until the connection has ended. */
@@ -415,7 +415,7 @@ static void drop(struct bond_member *member, const struct error *why, int64_t no
     if (member->state == MEMBER_JOINED && !may_drop(member, why))
         return;
     if (member->state == MEMBER_JOINED && now - member->joined_at >= STEADY_TIME)
-        member->rest = 0;
+        member->backoff = 0;
     fs_outbound_path_close_link(member->path, NULL);
     fs_dialer_on_end(&member->path->dialer, outcome_of(member, why), why);
     fs_outbound_path_reset(member->path);
@@ -428,8 +428,8 @@ static bool dial(struct bond_member *member, int64_t now, int64_t *deadline)
         FABSYNC_ENOENT, "another server answers there; check that all addresses in `paths` lead to "
                         "the same server"};
     struct outbound_path *path = member->path;
-    if (now < member->rests_until) {
-        *deadline = MIN(*deadline, member->rests_until);
+    if (now < member->redial_at) {
+        *deadline = MIN(*deadline, member->redial_at);
         return false;
     }
     enum dial_step step = fs_outbound_path_dial(path, now, deadline);
@@ -439,8 +439,8 @@ static bool dial(struct bond_member *member, int64_t now, int64_t *deadline)
         drop(member, &other_server, now);
     if (step == DIAL_STEP_ROUND_FAILED) {
         fs_member_set_failure(member, &path->dialer.failure);
-        member->rest = MIN(MAX(2 * member->rest, FIRST_REST), LONGEST_REST);
-        member->rests_until = now + member->rest;
+        member->backoff = MIN(MAX(2 * member->backoff, FIRST_BACKOFF), LONGEST_BACKOFF);
+        member->redial_at = now + member->backoff;
     }
     return step != DIAL_STEP_WAIT;
 }

@@ -31,8 +31,8 @@ struct bond_member {
     /* Its thread's own. */
     enum member_state state;
     int64_t joined_at;
-    int64_t rest; /* between two rounds of dialling */
-    int64_t rests_until;
+    int64_t backoff; /* between two rounds of dialling */
+    int64_t redial_at;
     uint64_t counted_messages; /* bytes of the path's, and of the link's writes, in the sums */
     uint64_t counted_writes;
     uint64_t in_flight;
@@ -98,7 +98,7 @@ void fs_path_threads_start(struct outbound_bond *bond);
 /* Ends the connection on all paths but the first. On return, none of them writes anywhere. */
 void fs_path_threads_stop(struct outbound_bond *bond, const struct error *why);
 /* Points a member's dialer at its address in the plan. */
-void fs_member_aim(struct bond_member *member);
+void fs_member_set_address(struct bond_member *member);
 
 static inline size_t member_index(const struct bond_member *member)
 {

@@ -11,7 +11,7 @@ struct path_thread {
     struct outbound_path path;
 };
 
-void fs_member_aim(struct bond_member *member)
+void fs_member_set_address(struct bond_member *member)
 {
     struct outbound_bond *bond = member->bond;
     struct dialer *dialer = &member->path->dialer;
@@ -84,7 +84,7 @@ static int start(struct outbound_bond *bond, size_t index, struct error *error)
     member->path = &thread->path;
     member->wakeup = &thread->wakeup;
     member->counted_messages = 0;
-    fs_member_aim(member);
+    fs_member_set_address(member);
     if (fs_thread_start(&thread->thread, "fabsync-path", run, member, error) != 0)
         goto fail;
     bond->threads[index] = thread;

@@ -20,7 +20,7 @@ static bool is_full(const fabsync_server *server)
     return server->link_count >= (size_t)server->settings.max_connections + EXTRA_CONNECTIONS;
 }
 
-static bool is_crowded(fabsync_server *server)
+static bool lacks_room(fabsync_server *server)
 {
     fs_lock(&server->lock);
     size_t count = server->unauthenticated.count;
@@ -40,16 +40,16 @@ static struct inbound_path *choose_victim(const fabsync_server *server)
 /* Returns false if the request must wait, and then brings `deadline` forward to the next try. */
 static bool make_room(fabsync_server *server, int64_t now, int64_t *deadline)
 {
-    static const struct error crowded = {FABSYNC_ECONNECTION, "others were waiting to connect"};
+    static const struct error displaced = {FABSYNC_ECONNECTION, "others were waiting to connect"};
     int64_t *next_try = &server->admission.next_try;
-    if (!is_crowded(server))
+    if (!lacks_room(server))
         return true;
     if (now >= *next_try) {
         fs_server_threads_pause(server);
-        struct inbound_path *victim = is_crowded(server) ? choose_victim(server) : NULL;
+        struct inbound_path *victim = lacks_room(server) ? choose_victim(server) : NULL;
         *next_try = victim != NULL ? victim->accepted_at + HANDSHAKE_GRACE : 0;
         if (victim != NULL && now >= *next_try)
-            fs_inbound_path_close(victim, &crowded);
+            fs_inbound_path_close(victim, &displaced);
         fs_server_threads_resume(server);
     }
     if (now >= *next_try)

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-/* Less is done sooner than another thread wakes. */
+/* A shorter slot is finished in less time than another thread takes to wake. */
 #define SHORTEST_SHARED (256 * KIB)
 
 struct prepared {
