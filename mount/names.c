@@ -55,6 +55,19 @@ static int browse(struct call *call, enum verb verb, struct reader tail, const c
     return result;
 }
 
+static int take_stamp(const struct listing *found, const char *name, struct entry_stamp *stamp,
+                      struct error *error)
+{
+    if (found->count == 0)
+        return FAIL(error, FABSYNC_ENOENT,
+                    "the server has nothing named \"%.200s\"; fabsync ls shows what there is",
+                    name);
+    if (found->entries[0].fault != NULL)
+        return FAIL(error, FABSYNC_EIO, "%s", found->entries[0].fault);
+    *stamp = found->entries[0].stamp;
+    return 0;
+}
+
 int name_look_up(struct call *call, const char *name, struct attributes *attributes)
 {
     const char *slash = strrchr(name, '/');
@@ -66,14 +79,8 @@ int name_look_up(struct call *call, const char *name, struct attributes *attribu
     struct listing found = {0};
     int result = browse(call, VERB_LOOKUP, (struct reader){bytes, sizeof bytes - tail.left}, name,
                         &found, &attributes->expires);
-    if (result == 0 && found.count == 0)
-        result =
-            FAIL(&call->error, FABSYNC_ENOENT,
-                 "the server has nothing named \"%.200s\"; fabsync ls shows what there is", name);
-    else if (result == 0 && found.entries[0].fault != NULL)
-        result = FAIL(&call->error, FABSYNC_EIO, "%s", found.entries[0].fault);
-    else if (result == 0)
-        attributes->stamp = found.entries[0].stamp;
+    if (result == 0)
+        result = take_stamp(&found, name, &attributes->stamp, &call->error);
     fs_listing_free(&found);
     return result;
 }

@@ -189,7 +189,7 @@ static int fail_overwritten(struct call *call, struct version *version)
                 "it has changed on the server since the program opened it; open it again");
 }
 
-/* What a version was at one moment. Release its handle. */
+/* What a version was at one moment. Release its handle, unless taking it has failed. */
 struct version_state {
     struct handle *handle;
     struct entry_stamp stamp;
@@ -275,10 +275,11 @@ int version_acquire_handle(struct call *call, struct version *version, struct ha
 int version_check_continues(struct call *call, struct version *version, struct version *fresh)
 {
     struct version_state known;
-    struct handle *handle = NULL;
     int result = take_state(call, version, &known);
-    if (result == 0)
-        result = version_acquire_handle(call, fresh, &handle);
+    if (result != 0)
+        return result;
+    struct handle *handle = NULL;
+    result = version_acquire_handle(call, fresh, &handle);
     if (result == 0)
         result = check_continues(call, &known, handle->file);
     handle_release(handle);

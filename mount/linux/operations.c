@@ -160,18 +160,18 @@ static void on_forget_multi(fuse_req_t request, size_t count, struct fuse_forget
     libfuse.reply_none(request);
 }
 
-/* For an inode that is not open. The top folder never fails, so that it can always be unmounted. */
-static int look_up_again(struct call *call, const struct inode *inode, bool is_top,
+/* For an inode that is not open. A failure leaves the attributes as they are. */
+static int look_up_again(struct call *call, const struct inode *inode,
                          struct attributes *attributes)
 {
     struct attributes fresh = {0};
-    call->tries_once = is_top;
     int result = name_look_up(call, inode->name, &fresh);
-    if (result == 0 && stamp_is_folder(&fresh.stamp) != inode->is_folder)
-        result = FAIL(&call->error, FABSYNC_ECHANGED, "a file and a folder have changed places");
-    if (result == 0)
-        *attributes = fresh;
-    return is_top ? 0 : result;
+    if (result != 0)
+        return result;
+    if (stamp_is_folder(&fresh.stamp) != inode->is_folder)
+        return FAIL(&call->error, FABSYNC_ECHANGED, "a file and a folder have changed places");
+    *attributes = fresh;
+    return 0;
 }
 
 static void on_getattr(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *info)
@@ -187,7 +187,11 @@ static void on_getattr(fuse_req_t request, fuse_ino_t number, struct fuse_file_i
         result = version_refresh(&call, version);
         attributes = version_attributes(version);
     } else if (fs_now() >= attributes.expires) {
-        result = look_up_again(&call, inode, number == FUSE_ROOT_ID, &attributes);
+        /* The top folder neither waits nor fails, so that it can always be unmounted. */
+        bool is_top = number == FUSE_ROOT_ID;
+        call.tries_once = is_top;
+        int looked = look_up_again(&call, inode, &attributes);
+        result = is_top ? 0 : looked;
     }
     struct range outdated;
     attributes = inode_update(&mounted->inodes, inode, version, &attributes, &outdated);

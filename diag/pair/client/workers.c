@@ -135,18 +135,23 @@ static void recover(struct workers *workers, enum end end, const struct request 
     }
 }
 
+static int send_and_await(struct workers *workers, enum end end, const struct request *request,
+                          struct response *response, struct error *error)
+{
+    struct worker_channel *worker = &workers->channels[end];
+    int64_t deadline = fs_now() + patience_for(workers, request);
+    *error = worker->failure;
+    if (error->code != 0)
+        return error->code;
+    int result = channel_send(worker->run.channel, request_to_message(request), error);
+    return result != 0 ? result : await_response(workers, end, deadline, response, error);
+}
+
 static void exchange(struct workers *workers, enum end end, const struct request *request,
                      struct response *response)
 {
-    struct worker_channel *worker = &workers->channels[end];
-    struct error error = worker->failure;
-    int64_t deadline = fs_now() + patience_for(workers, request);
-    int result = error.code;
-    if (result == 0)
-        result = channel_send(worker->run.channel, request_to_message(request), &error);
-    if (result == 0)
-        result = await_response(workers, end, deadline, response, &error);
-    if (result != 0)
+    struct error error;
+    if (send_and_await(workers, end, request, response, &error) != 0)
         recover(workers, end, request, &error, response);
 }
 
