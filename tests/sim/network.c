@@ -255,9 +255,9 @@ void deliver_to_replica(struct connection *connection, struct reader message, st
     struct frame frame;
     struct error error;
     int result = 0;
-    /* The replica's thread acts on news at least once between an ACCEPT and what that leads to. */
+    /* The replica's thread acts on terms at least once between an ACCEPT and what that leads to. */
     if (node->has_term_change && connection->had_change_at_accept)
-        act_on_term_news(node);
+        act_on_term_change(node);
     if (connection->node == NULL)
         return;
     bool had_change = node->has_term_change && node->subscription.state == SUBSCRIPTION_OPENING;

@@ -134,7 +134,7 @@ void step_reader(struct node *node)
     if (!node->is_damaged)
         observe_store(node);
     if (node->has_term_change && ONE_IN(4))
-        act_on_term_news(node);
+        act_on_term_change(node);
     else if (node->connection == NULL && ONE_IN(4))
         connect_to_source(node);
     else if (ONE_IN(2))

@@ -528,7 +528,7 @@ void start_following(struct node *node);
 void stop_following(struct node *node);
 void step_source_list(struct node *node);
 /* It may end the replica's connection. */
-void act_on_term_news(struct node *node);
+void act_on_term_change(struct node *node);
 void connect_to_source(struct node *node);
 void note_source_failed(struct node *node);
 

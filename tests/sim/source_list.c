@@ -135,7 +135,7 @@ void step_source_list(struct node *node)
 
 /* ---- The replica's thread ---- */
 
-void act_on_term_news(struct node *node)
+void act_on_term_change(struct node *node)
 {
     uint64_t term = node->store.fence.highest.number;
     node->has_term_change = false;

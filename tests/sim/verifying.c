@@ -68,7 +68,7 @@ static bool has_unfound_flip(struct session *session)
     return session->verifier.found.count < connection_of(session)->flipped_bits;
 }
 
-static bool has_untold_news(struct session *session)
+static bool has_untold_differences(struct session *session)
 {
     const struct differences_fields *told =
         &connection_of(session)->node->subscription.verify.differences;
@@ -120,7 +120,7 @@ static void check_found(uint64_t offset)
                                block_set_bytes(&verifier->differing) <= block),
                 "a flipped bit is found in the wrong place");
     }
-    step_while(has_untold_news, "a replica is not told of a difference");
+    step_while(has_untold_differences, "a replica is not told of a difference");
 }
 
 /* As fabsync_verify() does it. */
@@ -155,7 +155,7 @@ void check_a_flipped_bit_is_repaired(void)
     repair();
     node->is_damaged = false;
     catch_up();
-    step_while(has_untold_news, "a replica is not told of a repair");
+    step_while(has_untold_differences, "a replica is not told of a repair");
     if (ONE_IN(2))
         verify_on_demand();
     FOR_EACH_SESSION (session, publisher)

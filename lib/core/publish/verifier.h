@@ -5,7 +5,7 @@
  * the same bytes, however busy the writer is. A block that differs is compared again in fine
  * blocks, and only those are counted.
  *
- * It rests while a replica cannot keep up: while that is behind in the journal, or has a later
+ * It pauses while a replica cannot keep up: while that is behind in the journal, or has a later
  * update before it has applied the one that it was to hash. */
 #ifndef FABSYNC_CORE_PUBLISH_VERIFIER_H
 #define FABSYNC_CORE_PUBLISH_VERIFIER_H

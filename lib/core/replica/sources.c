@@ -61,8 +61,8 @@ size_t fs_sources_find_conflict(const struct sources *sources, const struct fenc
 struct term fs_sources_term_to_tell(const struct sources *sources, const struct fence *fence,
                                     size_t index)
 {
-    size_t rival = fs_sources_find_conflict(sources, fence);
-    return rival != NO_SOURCE && terms_are_equal(sources->each[index].term, fence->highest)
-               ? sources->each[rival].term
+    size_t conflicting = fs_sources_find_conflict(sources, fence);
+    return conflicting != NO_SOURCE && terms_are_equal(sources->each[index].term, fence->highest)
+               ? sources->each[conflicting].term
                : fence->highest;
 }
