@@ -35,11 +35,12 @@ _awaited_code: set[CodeType] = set()
 def address_of(memory: memoryview) -> int:
     """Valid while `memory` is. Unlike ctypes' own way, it takes read-only memory too."""
     buffer = _Buffer()
+    place = ctypes.byref(buffer)  # here, as Ctrl-C can come after any call
     try:
-        _get_buffer(memory, ctypes.byref(buffer), _ANY_CONTIGUOUS)
+        _get_buffer(memory, place, _ANY_CONTIGUOUS)
         return buffer.buf or 0
     finally:
-        _release_buffer(ctypes.byref(buffer))
+        _release_buffer(place)
 
 
 def unfilled_bytes(size: int) -> bytes:

@@ -32,12 +32,15 @@ class _Ending:
     def __init__(self, free: Callable[[int | None], None]) -> None:
         self._free = free
         self.kept: list[object] = []
+        self.is_started = False
         self.began = Latch()
         self.ended = Latch()
+        # If Ctrl-C cuts the finalizer short, the handle stays. What it uses must then stay too.
+        _endings.add(self)
 
     def start(self, address: int | None) -> None:
         """On a new thread, since this one may be the library's own, which freeing waits for."""
-        _endings.add(self)
+        self.is_started = True
         try:
             _thread.start_new_thread(self._run, (address,))
         except RuntimeError:  # from Python 3.12 on, at exit
@@ -47,8 +50,8 @@ class _Ending:
         self.began.set()
         self._free(address)
         self.kept.clear()
-        self.ended.set()
         _endings.discard(self)
+        self.ended.set()
 
 
 _cpython.mark_as_awaited(_Ending._run)
@@ -211,8 +214,8 @@ def _close_all() -> None:
     for reference in _roots.copy():
         if (handle := reference()) is not None:
             handle.close()
-    while endings := _endings.copy():
-        endings.pop().ended.wait()
+    while started := [ending for ending in _endings.copy() if ending.is_started]:
+        started[0].ended.wait()
 
 
 def _forget_parent_process() -> None:

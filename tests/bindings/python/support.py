@@ -19,7 +19,8 @@ SOURCE = Path(__file__).resolve().parents[3]
 PATIENCE = 120  # seconds; it only ends a test that would hang
 KEY = (SOURCE / "tests/compat/releases/1.0.0/test.key").read_text()
 
-linux_only = unittest.skipIf(sys.platform == "win32", "it needs fork(), signals or file locks")
+linux_only = unittest.skipIf(sys.platform == "win32",
+                             "it needs fork(), SIGSTOP, fcntl() or Linux's tools")
 
 
 def numbers_of(holder):

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import random
 import threading
 import zipfile
@@ -9,7 +10,7 @@ import zipfile
 import numpy
 import pyfabsync
 from pyfabsync import EntryFlag, Filter, ProgressEvent, State
-from support import PATIENCE, Case, until
+from support import PATIENCE, Case, linux_only, until
 
 FILES = {"a.txt": b"one\ntwo\n", "b.bin": b"", "ä/c.txt": b"three"}
 
@@ -82,6 +83,18 @@ class Reading(Case):
         (self.served / "a.txt").write_bytes(b"other")
         with self.fails(OSError, "ECHANGED"):
             file.read()
+
+    @linux_only
+    def test_a_locked_file(self):
+        remote = self.serve(FILES)
+        with open(self.served / "a.txt", "r+b") as writer:
+            with remote.open("a.txt", lease=True), self.assertRaises(BlockingIOError):
+                os.lockf(writer.fileno(), os.F_TLOCK, 0)
+            os.lockf(writer.fileno(), os.F_LOCK, 0)
+            with self.fails(BlockingIOError, "EBUSY"):
+                remote.open("a.txt", skip_busy=True)
+            with self.fails(TimeoutError, "ETIMEDOUT"):
+                remote.open("a.txt", timeout=0.1)
 
     def test_closing_a_remote_closes_its_files(self):
         remote = self.serve(FILES)

@@ -9,7 +9,7 @@ import weakref
 
 import numpy
 import pyfabsync
-from support import PATIENCE, Case, in_thread, numbers_of
+from support import PATIENCE, Case, in_thread, numbers_of, until
 
 
 class Publishing(Case):
@@ -87,6 +87,16 @@ class Publishing(Case):
             server.publish("sevens", memory)
         gc.collect()
         self.assertEqual(self.replica(f"{server.address}/sevens").acquire().data, expected)
+
+    def test_a_dropped_server_lets_go_of_its_buffers(self):
+        buffer = numpy.zeros(8)
+        dataset = pyfabsync.Server("127.0.0.1:0").publish("zeros", buffer)
+        buffer = weakref.ref(buffer)
+        gc.collect()
+        self.assertEqual(dataset.commit(), 2)
+        del dataset
+        gc.collect()
+        until(lambda: buffer() is None)
 
     def test_data_outlives_its_dataset_and_server(self):
         with pyfabsync.Server("127.0.0.1:0") as server:
