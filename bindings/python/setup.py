@@ -13,7 +13,6 @@ from pathlib import Path
 from setuptools import Distribution, setup
 from setuptools.command.build_py import build_py
 from setuptools.command.sdist import sdist
-from wheel.bdist_wheel import bdist_wheel
 
 HERE = Path(__file__).resolve().parent
 # An sdist has fabsync's source in a folder of its own.
@@ -54,7 +53,8 @@ class BuildWithLibrary(build_py):
         shutil.copy(SOURCE / "LICENSE", folder)
 
 
-class WheelForAnyPython(bdist_wheel):
+# The command comes from the package wheel or, from version 70.1 on, from setuptools.
+class WheelForAnyPython(Distribution().get_command_class("bdist_wheel")):
     def get_tag(self):
         return "py3", "none", super().get_tag()[2]
 
@@ -73,6 +73,7 @@ class SourceWithLibrary(sdist):
 with tempfile.TemporaryDirectory() as scratch:
     setup(
         version=version(),
+        license="MIT",
         distclass=PlatformDistribution,
         cmdclass={"build_py": BuildWithLibrary, "bdist_wheel": WheelForAnyPython,
                   "sdist": SourceWithLibrary},

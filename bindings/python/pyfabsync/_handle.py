@@ -32,7 +32,6 @@ class _Ending:
     def __init__(self, free: Callable[[int | None], None]) -> None:
         self._free = free
         self.kept: list[object] = []
-        self.is_started = False
         self.began = Latch()
         self.ended = Latch()
         # If Ctrl-C cuts the finalizer short, the handle stays. What it uses must then stay too.
@@ -40,14 +39,13 @@ class _Ending:
 
     def start(self, address: int | None) -> None:
         """On a new thread, since this one may be the library's own, which freeing waits for."""
-        self.is_started = True
         try:
             _thread.start_new_thread(self._run, (address,))
         except RuntimeError:  # from Python 3.12 on, at exit
             self._run(address)
+        self.began.set()
 
     def _run(self, address: int | None) -> None:
-        self.began.set()
         self._free(address)
         self.kept.clear()
         _endings.discard(self)
@@ -214,7 +212,7 @@ def _close_all() -> None:
     for reference in _roots.copy():
         if (handle := reference()) is not None:
             handle.close()
-    while started := [ending for ending in _endings.copy() if ending.is_started]:
+    while started := [ending for ending in _endings.copy() if ending.began.is_set]:
         started[0].ended.wait()
 
 

@@ -26,18 +26,18 @@ class Latch:
     """Like threading.Event, which Ctrl-C can leave locked."""
 
     def __init__(self) -> None:
-        self._is_set = False
+        self.is_set = False
         self._lock = threading.Lock()
         self._lock.acquire()
 
     def set(self) -> None:
-        self._is_set = True
+        self.is_set = True
         self._lock.release()
 
     def wait(self, deadline: float = math.inf) -> bool:
-        while not self._is_set and time.monotonic() < deadline:
+        while not self.is_set and time.monotonic() < deadline:
             self._lock.acquire(timeout=INTERVAL)
-        return self._is_set
+        return self.is_set
 
 
 def deadline_after(timeout: float | None) -> float:

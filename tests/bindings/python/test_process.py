@@ -38,8 +38,12 @@ for step in [lambda: (dataset.will_write(0, 8), dataset.commit()), replica.acqui
     threading.Thread(target=go_on, args=(step, has_begun), daemon=True).start()
     has_begun.wait()
 
+idle, published = pyfabsync.Server("127.0.0.1:0"), bytearray(8)
+idle.publish("zeros", published)
+
 class Late:
-    def __del__(self, write=os.write, arrays=(kept, promoted)):
+    def __del__(self, write=os.write, arrays=(kept, promoted), published=published):
+        published.clear()  # the library has let go of it
         write(1, b"%d" % (int(arrays[0][-1]) + int(arrays[1][-1])))
 sys.late = Late()  # the threads keep this module's names for good
 """
