@@ -735,14 +735,14 @@ class Dataset : public detail::EventSource<detail::DatasetState>
         detail::check(fabsync_dataset_status(native_handle(), &status));
         return status;
     }
-    std::vector<Status> replicas() const
+    std::vector<Status> replica_statuses() const
     {
         return detail::statuses([this](unsigned index, Status *status) {
             return fabsync_dataset_replica_status(native_handle(), index, status);
         });
     }
-    /* Of the replica that replicas() has at that index. */
-    std::vector<Status> paths(unsigned replica) const
+    /* Of the replica that replica_statuses() has at that index. */
+    std::vector<Status> path_statuses(unsigned replica) const
     {
         return detail::statuses([this, replica](unsigned index, Status *status) {
             return fabsync_dataset_path_status(native_handle(), replica, index, status);
@@ -921,7 +921,7 @@ class Replica : public detail::EventSource<detail::ReplicaState>
         detail::check(fabsync_replica_status(native_handle(), &status));
         return status;
     }
-    std::vector<Status> paths() const
+    std::vector<Status> path_statuses() const
     {
         return detail::statuses([this](unsigned index, Status *status) {
             return fabsync_replica_path_status(native_handle(), index, status);
@@ -1082,7 +1082,7 @@ class Remote : public detail::Handle<detail::RemoteState>
         detail::check(fabsync_remote_status(native_handle(), &status));
         return status;
     }
-    std::vector<Status> paths() const
+    std::vector<Status> path_statuses() const
     {
         return detail::statuses([this](unsigned index, Status *status) {
             return fabsync_remote_path_status(native_handle(), index, status);

@@ -337,8 +337,11 @@ Test(cpp, a_reader_gets_the_shared_copy_and_status_names_its_owner)
     Scene scene({}, owner);
     fabsync::Replica reader("shared:" + owner.share);
     cr_expect(numbers_of(reader.acquire(patience)) == (Numbers{1, 2, 3}));
-    until([&] { return scene.replica.paths().size() == 2 && scene.dataset.paths(0).size() == 2; });
-    auto replicas = scene.dataset.replicas();
+    until([&] {
+        return scene.replica.path_statuses().size() == 2 &&
+               scene.dataset.path_statuses(0).size() == 2;
+    });
+    auto replicas = scene.dataset.replica_statuses();
     cr_assert_eq(replicas.size(), 1);
     cr_expect_str_eq(replicas[0].replica_name, "owner");
     scene.server.stop();
@@ -430,7 +433,7 @@ Test(cpp, files_are_listed_read_and_fetched)
     cr_expect(failure_of([&] { remote.open("c").close(); }).code() ==
               std::errc::no_such_file_or_directory);
     auto file = remote.open("a.txt");
-    cr_expect(remote.status().state == FABSYNC_STATE_LIVE && remote.paths().size() == 1);
+    cr_expect(remote.status().state == FABSYNC_STATE_LIVE && remote.path_statuses().size() == 1);
     remote.close();
     std::string text(4, ' ');
     file.read(6, text, patience);
