@@ -23,7 +23,10 @@ tests_faults_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=str
 	-Wl,--wrap=fdopendir,--wrap=readdir,--wrap=inotify_init1,--wrap=inotify_add_watch \
 	-Wl,--wrap=lgetxattr,--wrap=fsetxattr
 
-tests_soak_SOURCES = tests/stress/soak.c tests/stress/soak.h tests/stress/soak_roles.c $(CHECKED)
+tests_soak_SOURCES = tests/stress/soak.c tests/stress/soak.h tests/stress/soak_host.c \
+	tests/stress/soak_ledger.c tests/stress/soak_member.c tests/stress/soak_steady.c \
+	tests/stress/soak_takeover.c tests/stress/soak_takeover.h tests/support/checked_reader.c \
+	tests/support/checked_reader.h $(CHECKED)
 tests_soak_CPPFLAGS = $(INTERNAL_CPPFLAGS)
 tests_soak_LDADD = libinternal.la
 endif

@@ -1,8 +1,8 @@
 /* Kills, stops, cuts off and restarts real publishers and replicas at random, under steady writes.
- * Usage: soak FOLDER [FAULTS [SEED]]
+ * Usage: soak SCENARIO FOLDER [FAULTS [SEED]], where FOLDER is empty.
  *
  * Faults come a few at a time and overlap. After each round every replica must catch up. All of it
- * runs in a network namespace of its own, so it needs root or `unshare -r`. */
+ * runs in namespaces of its own, so it needs root or `unshare -r`. */
 #include "soak.h"
 
 #include "../support/random.h"
@@ -11,7 +11,9 @@
 #include "process_facts.h"
 #include "secure/keys.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -20,26 +22,28 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define MEMBERS (PUBLISHERS + REPLICAS)
-#define PATIENCE (120 * SECOND)
+#define FAULTS_AT_ONCE 5
+/* How much longer a run may get, for all to happen that its scenario requires. */
+#define EXTRA_ROUNDS 100
 /* What the allocator and the buffers in use make memory wander by. */
 #define MEMORY_SLACK_KIB (12 * 1024)
 #define QUARTERS 4
+#define LEAST_FAULTS (QUARTERS * FAULTS_AT_ONCE)
+#define LOG_SHOWN (12 * KIB)
 
-enum fault {
-    FAULT_KILL,
-    FAULT_RESTART,
-    FAULT_STOP,
-    FAULT_PARTITION,
-    FAULT_KINDS
-};
+const char *soak_folder;
+char soak_key[128];
 
-struct board *board;
+static const char *const fault_names[FAULT_KINDS] = {"kill",      "restart",  "stop",
+                                                     "partition", "cut link", "reboot"};
+static const struct scenario *scenario;
+static unsigned total;
 static uint64_t seed;
 static uint64_t chance;
 static unsigned done[FAULT_KINDS];
+static int log_file = -1;
+static int64_t began;
 
-/* Publishers, then replicas. */
 static struct member {
     pid_t process;
     bool is_struck;
@@ -49,39 +53,75 @@ static struct member {
     long memory_kib[QUARTERS];
     /* The most in the first half: a connection that is down just then holds none. */
     long usual_descriptors;
-} members[MEMBERS];
+} members[MEMBER_LIMIT];
 
-PRINTF_LIKE(1, 2) static _Noreturn void fail(const char *format, ...)
+#define FORMAT_ARGUMENTS(text, format)                                                             \
+    va_list arguments;                                                                             \
+    va_start(arguments, format);                                                                   \
+    (void)vsnprintf(text, sizeof(text), format, arguments);                                        \
+    va_end(arguments)
+
+static void show_log(void)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    fputs("soak: ", stderr);
-    vfprintf(stderr, format, arguments);
-    va_end(arguments);
-    fprintf(stderr, "; the seed was %" PRIu64 "\n", seed);
+    char text[LOG_SHOWN];
+    off_t size = lseek(log_file, 0, SEEK_END);
+    ssize_t length = pread(log_file, text, sizeof text, MAX(size - (off_t)sizeof text, 0));
+    if (length > 0)
+        fprintf(stderr, "soak: the log ends with:\n%.*s", (int)length, text);
+}
+
+void fail(const char *format, ...)
+{
+    char text[1024];
+    FORMAT_ARGUMENTS(text, format);
+    show_log();
+    fprintf(stderr,
+            "soak: %s\nto replay: unshare -r tests/soak %s \"$(mktemp -d)\" %u %" PRIu64 "\n", text,
+            scenario->name, total, seed);
     _exit(1);
 }
 
-static void shell(const char *command)
+void shell(const char *format, ...)
 {
-    if (system(command) != 0) /* NOLINT(cert-env33-c): the commands are this file's own */
+    char command[1024];
+    FORMAT_ARGUMENTS(command, format);
+    if (system(command) != 0) /* NOLINT(cert-env33-c): the commands are the soak's own */
         fail("this failed: %s", command);
+}
+
+void note(const char *format, ...)
+{
+    char text[1024];
+    FORMAT_ARGUMENTS(text, format);
+    dprintf(log_file, "%.3f %s\n", (double)(fs_now() - began) / SECOND, text);
+}
+
+void *shared_memory(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        fail("out of memory");
+    return memory;
+}
+
+int choose(int low, int high)
+{
+    return (int)random_between(&chance, (uint64_t)low, (uint64_t)high);
+}
+
+static bool is_fatal(enum fault fault)
+{
+    return fault == FAULT_KILL || fault == FAULT_RESTART || fault == FAULT_REBOOT;
 }
 
 static bool is_mortal(int number)
 {
-    return number != 0 && number != PUBLISHERS;
+    return number != scenario->lasting[0].number && number != scenario->lasting[1].number;
 }
 
 static void start_member(int number)
 {
     uint64_t own_seed = random_next(&chance);
-    for (int source = 0; source < SOURCES; source++) {
-        if (number >= PUBLISHERS)
-            board->seen[number - PUBLISHERS][source].epoch = 0;
-        else if (source / 2 == number)
-            board->published[source].epoch = 0;
-    }
     /* Blocked from the child's first moment: it takes the signal when it is ready to. */
     sigset_t signals;
     sigemptyset(&signals);
@@ -95,10 +135,7 @@ static void start_member(int number)
         return;
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (number < PUBLISHERS)
-        be_publisher(number, own_seed);
-    else
-        be_replica(number - PUBLISHERS);
+    scenario->run_member(number, own_seed);
     exit(0);
 }
 
@@ -109,39 +146,45 @@ static void end_member(int number, int signal)
     for (int64_t deadline = fs_now() + PATIENCE;
          waitpid(members[number].process, &status, WNOHANG) == 0; usleep(5000))
         if (fs_now() > deadline)
-            fail("process %d does not end", number);
+            fail("member %d does not end", number);
     if (status != (signal == SIGKILL ? SIGKILL : 0))
-        fail("process %d ended with status %#x", number, (unsigned)status);
+        fail("member %d ended with status %#x", number, (unsigned)status);
 }
 
-static void set_partition(int number, const char *verb)
+bool is_struck(int number)
 {
-    char command[128];
-    (void)snprintf(command, sizeof command, "nft %s element ip soak cut '{ " REPLICA_ROUTE " }'",
-                   verb, number - PUBLISHERS + 1);
-    shell(command);
+    return members[number].is_struck;
 }
 
-static void strike(void)
+void strike(int number, enum fault fault)
 {
-    int number;
-    enum fault fault = (enum fault)random_between(&chance, 0, FAULT_KINDS - 1);
+    struct member *member = &members[number];
+    if (member->is_struck && is_fatal(member->fault))
+        return;
+    member->is_struck = true;
+    member->fault = fault;
+    done[fault]++;
+    note("member %d: %s", number, fault_names[fault]);
+    if (is_fatal(fault))
+        end_member(number, fault == FAULT_RESTART ? SIGTERM : SIGKILL);
+    else if (fault == FAULT_STOP)
+        kill(member->process, SIGSTOP);
+    else
+        scenario->set_cut(number, fault, true);
+    scenario->after_fault(number, fault);
+}
+
+static void strike_anyone(void)
+{
+    enum fault fault = (enum fault)choose(0, (int)scenario->last_fault);
     for (int tries = 0;; tries++) {
         fault = tries < 100 ? fault : FAULT_STOP; /* which suits everyone */
-        number =
-            (int)random_between(&chance, fault == FAULT_PARTITION ? PUBLISHERS : 0, MEMBERS - 1);
-        if (!members[number].is_struck && (fault >= FAULT_STOP || is_mortal(number)))
-            break;
+        int number = scenario->choose_victim(fault);
+        if (!is_struck(number) && (!is_fatal(fault) || is_mortal(number))) {
+            strike(number, fault);
+            return;
+        }
     }
-    members[number].is_struck = true;
-    members[number].fault = fault;
-    done[fault]++;
-    if (fault == FAULT_PARTITION)
-        set_partition(number, "add");
-    else if (fault == FAULT_STOP)
-        kill(members[number].process, SIGSTOP);
-    else
-        end_member(number, fault == FAULT_KILL ? SIGKILL : SIGTERM);
 }
 
 static void heal(int number)
@@ -150,61 +193,53 @@ static void heal(int number)
     if (!member->is_struck)
         return;
     member->is_struck = false;
-    if (member->fault == FAULT_PARTITION)
-        set_partition(number, "delete");
+    note("member %d: healed", number);
+    if (is_fatal(member->fault))
+        start_member(number);
     else if (member->fault == FAULT_STOP)
         kill(member->process, SIGCONT);
     else
-        start_member(number);
+        scenario->set_cut(number, member->fault, false);
 }
 
-static void check_patience(int64_t deadline, const char *who, int number, int source)
+void heal_all(void)
+{
+    for (int number = 0; number < scenario->members; number++)
+        heal(number);
+}
+
+void check_patience(int64_t deadline, const char *format, ...)
 {
     int status;
-    if (waitpid(-1, &status, WNOHANG) != 0)
-        fail("a process ended by itself, with status %#x", (unsigned)status);
-    if (fs_now() > deadline)
-        fail("%s %d is stuck on source %d", who, number, source);
+    for (int number = 0; number < scenario->members; number++)
+        if (!is_struck(number) && waitpid(members[number].process, &status, WNOHANG) != 0)
+            fail("member %d ended by itself, with status %#x", number, (unsigned)status);
+    if (fs_now() > deadline) {
+        char text[1024];
+        FORMAT_ARGUMENTS(text, format);
+        fail("%s", text);
+    }
     usleep(10000);
 }
 
-/* To a version that is made from now on. */
-static void await_everyone(void)
+static void pause_up_to(int milliseconds)
 {
-    int64_t deadline = fs_now() + PATIENCE;
-    uint64_t passed[SOURCES];
-    for (int source = 0; source < SOURCES; source++) {
-        while (board->published[source].epoch == 0)
-            check_patience(deadline, "publisher", source / 2, source);
-        passed[source] = board->published[source].version;
-    }
-    for (int source = 0; source < SOURCES; source++) {
-        for (int replica = 0; replica < REPLICAS; replica++) {
-            const struct position *seen = &board->seen[replica][source];
-            while (seen->epoch != board->published[source].epoch || seen->version <= passed[source])
-                check_patience(deadline, "replica", replica, source);
-        }
-    }
-}
-
-static void pause_up_to(uint64_t milliseconds)
-{
-    usleep((useconds_t)random_between(&chance, 0, milliseconds * 1000));
+    usleep((useconds_t)choose(0, milliseconds * 1000));
 }
 
 static void run_round(unsigned count)
 {
     for (unsigned i = 0; i < count; i++) {
         pause_up_to(100);
-        strike();
+        strike_anyone();
         /* Some are struck again while they recover. */
         if (random_one_in(&chance, 3))
-            heal((int)random_between(&chance, 0, MEMBERS - 1));
+            heal(choose(0, scenario->members - 1));
     }
     pause_up_to(2 * PEER_TIMEOUT_MS);
-    for (int number = 0; number < MEMBERS; number++)
-        heal(number);
-    await_everyone();
+    heal_all();
+    scenario->await_everyone();
+    note("all have caught up");
 }
 
 static void keep_least(long *least, long value)
@@ -214,7 +249,7 @@ static void keep_least(long *least, long value)
 
 static void measure(unsigned quarter)
 {
-    for (struct member *each = members; each < members + MEMBERS; each++) {
+    for (struct member *each = members; each < members + scenario->members; each++) {
         long open = count_descriptors(each->process);
         if (quarter < QUARTERS / 2)
             each->usual_descriptors = MAX(each->usual_descriptors, open);
@@ -236,7 +271,7 @@ static void check_flat(const char *name, const struct member *member)
 {
     /* A short run has few samples, and all may fall on a peak. A leak never comes down. */
     for (int64_t deadline = fs_now() + PATIENCE; !is_flat(member) && fs_now() < deadline;) {
-        await_everyone();
+        scenario->await_everyone();
         measure(QUARTERS - 1);
     }
     const long *open = member->descriptors;
@@ -248,46 +283,73 @@ static void check_flat(const char *name, const struct member *member)
         fail("the %s leaks", name);
 }
 
-static void set_up(const char *folder)
+static void set_up(void)
 {
     struct error error;
+    char path[PATH_MAX];
+    began = fs_now();
+    (void)snprintf(path, sizeof path, "%s/log", soak_folder);
+    log_file = open(path, O_RDWR | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
+    if (log_file < 0)
+        fail("cannot create %s; give an empty folder", path);
     if (unshare(CLONE_NEWNET) != 0)
         fail("cannot make a network namespace; run this as root, or under unshare -r");
-    shell("ip link set lo up && nft 'add table ip soak; add set ip soak cut { type ipv4_addr; }; "
-          "add chain ip soak in { type filter hook input priority 0; }; "
-          "add rule ip soak in ip daddr @cut drop; add rule ip soak in ip saddr @cut drop'");
-    board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (board == MAP_FAILED || strlen(folder) >= sizeof board->folder)
-        fail("no memory, or the folder's path is too long");
-    memcpy(board->folder, folder, strlen(folder));
     /* Loaded once here, so that a restart costs next to nothing. */
-    if (fs_libfabric_load(&error) != 0 || fs_key_generate(board->key, &error) != 0)
+    if (fs_libfabric_load(&error) != 0 || fs_key_generate(soak_key, &error) != 0)
         fail("%s", error.text);
+    scenario->set_up();
 }
 
-int main(int argc, char **argv)
+static void run_rounds(void)
 {
-    unsigned total = argc > 2 ? (unsigned)strtoul(argv[2], NULL, 10) : 1000;
-    chance = seed = argc > 3 ? strtoull(argv[3], NULL, 10) : 1;
-    if (argc < 2 || total < QUARTERS * MEMBERS)
-        fail("usage: soak FOLDER [FAULTS [SEED]], with at least %d faults", QUARTERS * MEMBERS);
-    set_up(argv[1]);
-    for (int number = 0; number < MEMBERS; number++)
-        start_member(number);
-    await_everyone();
     for (unsigned struck = 0, count; struck < total; struck += count) {
-        count = (unsigned)random_between(&chance, 1, MEMBERS);
+        count = (unsigned)choose(1, FAULTS_AT_ONCE);
         count = MIN(count, total - struck);
         run_round(count);
         measure((struck + count - 1) * QUARTERS / total);
     }
-    check_flat("publisher", &members[0]);
-    check_flat("replica", &members[PUBLISHERS]);
-    for (int number = 0; number < MEMBERS; number++)
+    for (int extra = 0; scenario->missing() != NULL; extra++) {
+        if (extra == EXTRA_ROUNDS)
+            fail("there were no %s", scenario->missing());
+        run_round((unsigned)choose(1, FAULTS_AT_ONCE));
+    }
+}
+
+static bool read_arguments(int argc, char **argv)
+{
+    static const struct scenario *const scenarios[] = {&steady_scenario, &takeover_scenario};
+    if (argc < 3)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(scenarios); i++)
+        if (strcmp(argv[1], scenarios[i]->name) == 0)
+            scenario = scenarios[i];
+    soak_folder = argv[2];
+    total = argc > 3 ? (unsigned)strtoul(argv[3], NULL, 10) : 1000;
+    chance = seed = argc > 4 ? strtoull(argv[4], NULL, 10) : 1;
+    return scenario != NULL && total >= LEAST_FAULTS;
+}
+
+int main(int argc, char **argv)
+{
+    if (!read_arguments(argc, argv)) {
+        fprintf(stderr, "usage: soak steady|takeover FOLDER [FAULTS [SEED]], with FAULTS from %d\n",
+                LEAST_FAULTS);
+        return 2;
+    }
+    set_up();
+    for (int number = 0; number < scenario->members; number++)
+        start_member(number);
+    scenario->await_everyone();
+    run_rounds();
+    for (size_t i = 0; i < COUNT_OF(scenario->lasting); i++)
+        if (total >= scenario->faults_to_show_leaks)
+            check_flat(scenario->lasting[i].name, &members[scenario->lasting[i].number]);
+    for (int number = 0; number < scenario->members; number++)
         end_member(number, SIGTERM);
-    printf("soak passed: %u kills, %u restarts, %u stops, %u partitions; %" PRIu64
-           " commits, %" PRIu64 " views verified, %" PRIu64 " of them from state folders\n",
-           done[FAULT_KILL], done[FAULT_RESTART], done[FAULT_STOP], done[FAULT_PARTITION],
-           (uint64_t)board->commits, (uint64_t)board->views, (uint64_t)board->restored_views);
+    printf("soak %s passed:", scenario->name);
+    for (enum fault fault = 0; fault <= scenario->last_fault; fault++)
+        printf(" %u %ss%c", done[fault], fault_names[fault],
+               fault < scenario->last_fault ? ',' : '\n');
+    scenario->print_counts();
     return 0;
 }

@@ -122,6 +122,8 @@ int checked_commit(struct checked_data *data)
     uint8_t header[HEADER];
     make_header(header, data->version + 1, data->checksum);
     int result = fabsync_write(data->dataset, 0, header, sizeof header);
+    if (result == 0 && data->before_commit != NULL)
+        data->before_commit(data, data->version + 1);
     return result != 0 ? result : fabsync_commit(data->dataset, &data->version);
 }
 
@@ -132,6 +134,8 @@ static int replace(struct checked_data *data, uint8_t *bytes, size_t size)
     data->bytes = bytes;
     data->size = size;
     seal_buffer(data);
+    if (data->before_commit != NULL)
+        data->before_commit(data, data->version);
     int result = fabsync_replace(data->dataset, bytes, size, &data->version);
     data->is_promoted = false;
     if (result == 0) {

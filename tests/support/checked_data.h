@@ -19,6 +19,8 @@ struct checked_data {
     uint64_t version;
     uint64_t random;
     bool is_promoted; /* so the bytes are the library's */
+    /* If set, it is called with the bytes of each new version before any replica can have them. */
+    void (*before_commit)(const struct checked_data *data, uint64_t version);
 };
 
 /* The same seed and size give the same bytes. These return fabsync's codes. */
