@@ -25,8 +25,8 @@ from ._waiting import deadline_after, milliseconds_until, repeat, repeat_async
 _HELD_WORDS = "of an older one are still held"
 _HELD_INTERVAL = 1.5
 _HELD_ADVICE = "; an array or a memoryview holds its view until it is deleted"
-_SHARED_ADVICE = (". To keep one while you wait for the next, give the owner of the shared copy a "
-                  "second copy, as with `fabsync replica --second-copy`")
+_SHARED_ADVICE = (". One can be kept while the next is awaited only if the owner has a second copy "
+                  "(`fabsync replica --second-copy`), and no other reader holds an older version")
 
 
 class Replica(EventSource):

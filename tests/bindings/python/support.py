@@ -1,5 +1,6 @@
 """What the tests share: a server, a replica of it, and ways to wait."""
 
+import asyncio
 import concurrent.futures
 import contextlib
 import os
@@ -139,4 +140,5 @@ class Case(Fixtures, unittest.TestCase):
 
 
 class AsyncCase(Fixtures, unittest.IsolatedAsyncioTestCase):
-    pass
+    async def asyncSetUp(self):
+        asyncio.get_running_loop().slow_callback_duration = PATIENCE

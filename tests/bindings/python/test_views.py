@@ -133,6 +133,17 @@ class TheObviousLoop(Case):
         self.publish(100_000)
         self.follow(self.shared_reader())
 
+    def test_a_reader_is_told_when_another_holds_the_second_copy(self):
+        self.publish()
+        reader = self.shared_reader()
+        with self.owner.acquire():
+            self.commit(1)
+            with reader.acquire(after=1, timeout=PATIENCE) as view:
+                self.commit(2)
+                with self.fails(BufferError, "EHELD", "no other reader"):
+                    reader.acquire(after=view.serial, timeout=PATIENCE)
+            self.assertEqual(reader.acquire(after=view.serial, timeout=PATIENCE).version, 3)
+
     def test_a_shared_copy_without_a_second_copy_says_what_to_do(self):
         self.publish()
         reader = self.shared_reader(second_copy=False)
