@@ -1,5 +1,3 @@
-using System.Reflection;
-
 static class ErrorTests
 {
     public static void FailuresHaveTheLibrarysMessageAndCode()
@@ -79,12 +77,14 @@ static class ErrorTests
     public static void ATypeWithReferencesIsRefusedEvenByReflection()
     {
         using var pair = new Pair();
-        void Call(object target, string name, params object?[] arguments) => target.GetType().GetMethods()
-            .First(method => method.Name == name && method.IsGenericMethod && method.GetParameters().Length == arguments.Length)
-            .MakeGenericMethod(typeof((string, long))).Invoke(target, BindingFlags.DoNotWrapExceptions, null, arguments, null);
-        Throws<ArgumentException>(() => Call(pair.Dataset, "Read", 0L), "references");
-        Throws<ArgumentException>(() => Call(pair.Dataset, "Write", 0L, ("", 0L)), "references");
-        Throws<ArgumentException>(() => Call(pair.Server, "Publish", "a", new (string, long)[1], null), "references");
+        T Bind<T>(Delegate method) where T : Delegate =>
+            method.Method.GetGenericMethodDefinition().MakeGenericMethod(typeof((string, long))).CreateDelegate<T>(method.Target);
+        var read = Bind<Func<long, (string, long)>>(new Func<long, long>(pair.Dataset.Read<long>));
+        var write = Bind<Action<long, (string, long)>>(new Action<long, long>(pair.Dataset.Write));
+        var publish = Bind<Func<string, (string, long)[], long?, Dataset>>(new Func<string, long[], long?, Dataset>(pair.Server.Publish));
+        Throws<ArgumentException>(() => read(0), "references");
+        Throws<ArgumentException>(() => write(0, ("", 0)), "references");
+        Throws<ArgumentException>(() => publish("a", new (string, long)[1], null), "references");
     }
 
     public static void ACallbackThatThrowsLetsGoOfTheMemory()

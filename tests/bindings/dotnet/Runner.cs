@@ -1,4 +1,4 @@
-// Usage: Tests [PART-OF-A-NAME] | Tests driver ARGUMENT... | Tests child NAME
+// Usage: Tests [PART-OF-A-NAME...] | Tests driver ARGUMENT... | Tests child NAME
 // A test is a public static method of a class whose name ends in "Tests".
 using System.Diagnostics;
 using System.Reflection;
@@ -8,17 +8,17 @@ static class Runner
     static async Task<int> Main(string[] words) => words switch
     {
         ["driver", .. var rest] => await Driver.RunAsync(rest),
-        ["child", var name] => (int)typeof(Children).GetMethod(name)!.Invoke(null, null)!,
-        _ => RunTests(words.FirstOrDefault("")),
+        ["child", var name] => typeof(Children).GetMethod(name)!.CreateDelegate<Func<int>>()(),
+        _ => RunTests(words),
     };
 
-    static int RunTests(string part)
+    static int RunTests(string[] parts)
     {
         int passed = 0, failed = 0;
         foreach (MethodInfo test in typeof(Runner).Assembly.GetTypes()
             .Where(type => type.Name.EndsWith("Tests"))
             .SelectMany(type => type.GetMethods(BindingFlags.Public | BindingFlags.Static))
-            .Where(test => NameOf(test).Contains(part)))
+            .Where(test => parts.Length == 0 || parts.Any(NameOf(test).Contains)))
         {
             var clock = Stopwatch.StartNew();
             Exception? failure = Run(test);
@@ -35,7 +35,7 @@ static class Runner
 
     static Exception? Run(MethodInfo test)
     {
-        Task running = OnThread(() => (test.Invoke(null, BindingFlags.DoNotWrapExceptions, null, null, null) as Task)?.Wait());
+        Task running = OnThread(test.ReturnType == typeof(Task) ? () => test.CreateDelegate<Func<Task>>()().Wait() : test.CreateDelegate<Action>());
         try
         {
             return running.Wait(3 * Patience) ? null : new TimeoutException("The test hangs.");
