@@ -33,12 +33,14 @@ public sealed class Dataset : WritableMemoryBlock, IDisposable
     // Only after Enter().
     private nint Pointer => handle.DangerousGetHandle();
 
-    /// <summary>Announces elements that you will store straight into the array or buffer, until the next commit.</summary>
-    public void Announce<T>(long index, long count) where T : unmanaged
+    /// <summary>
+    /// Announces elements that you will store straight into the array or buffer, until the next commit.
+    /// </summary>
+    public unsafe void Announce<T>(long index, long count) where T : unmanaged
     {
         using Access access = Enter();
         access.Check<T>(index, count);
-        WillWrite(index * Access.SizeOf<T>(), count * Access.SizeOf<T>());
+        WillWrite(index * sizeof(T), count * sizeof(T));
     }
 
     /// <summary>Makes the next version from all writes since the last. There is no rollback.</summary>
@@ -62,7 +64,9 @@ public sealed class Dataset : WritableMemoryBlock, IDisposable
         this.size = size;
     }
 
-    /// <summary>Commits another array as the next version, and lets go of the old memory. Only new bytes travel.</summary>
+    /// <summary>
+    /// Commits another array as the next version, and lets go of the old memory. Only new bytes travel.
+    /// </summary>
     /// <param name="array">It is pinned while it is published.</param>
     /// <param name="size">How many bytes of it to publish. Null is all.</param>
     /// <returns>The version's number.</returns>
@@ -72,7 +76,9 @@ public sealed class Dataset : WritableMemoryBlock, IDisposable
         return Replace(buffer, size);
     }
 
-    /// <summary>Commits another buffer as the next version, and lets go of the old memory. Only new bytes travel.</summary>
+    /// <summary>
+    /// Commits another buffer as the next version, and lets go of the old memory. Only new bytes travel.
+    /// </summary>
     /// <param name="buffer">You may dispose it at once. Its memory stays while it is published.</param>
     /// <param name="size">How many bytes of it to publish. Null is all.</param>
     /// <returns>The version's number.</returns>
@@ -102,11 +108,13 @@ public sealed class Dataset : WritableMemoryBlock, IDisposable
         var deadline = new Deadline(timeout);
         cancellationToken.ThrowIfCancellationRequested();
         for (Task changed = signal.Next(); !IsReplicated(version, replicas, 0, deadline); changed = signal.Next())
-            await EventSignal.WaitAsync(changed, deadline.Left(EventSignal.PollMs), cancellationToken).ConfigureAwait(false);
+            await EventSignal.WaitAsync(changed, deadline, cancellationToken).ConfigureAwait(false);
     }
 
     /// <summary>Between commits: compares every connected replica, and commits what differs again.</summary>
-    /// <param name="timeout">Null waits without end. Disposing the server ends the wait; disposing the dataset does not.</param>
+    /// <param name="timeout">
+    /// Null waits without end. Disposing the server ends the wait; disposing the dataset does not.
+    /// </param>
     /// <returns>How many bytes were repaired, which is 0 if all were equal.</returns>
     public unsafe long Verify(TimeSpan? timeout = null)
     {
@@ -123,12 +131,14 @@ public sealed class Dataset : WritableMemoryBlock, IDisposable
     public unsafe IReadOnlyList<Status> GetReplicaStatuses() =>
         StatusCall.All(handle, Native.fabsync_dataset_replica_status);
 
-    /// <summary>Gives the status of each path to the replica that <see cref="GetReplicaStatuses"/> has at an index.</summary>
+    /// <summary>
+    /// Gives the status of each path to the replica that <see cref="GetReplicaStatuses"/> has at an index.
+    /// </summary>
     public unsafe IReadOnlyList<Status> GetPathStatuses(int replicaIndex)
     {
         ArgumentOutOfRangeException.ThrowIfNegative(replicaIndex);
-        return StatusCall.All(
-            handle, (dataset, index, status) => Native.fabsync_dataset_path_status(dataset, replicaIndex, index, status));
+        return StatusCall.All(handle, (dataset, index, status) =>
+            Native.fabsync_dataset_path_status(dataset, replicaIndex, index, status));
     }
 
     /// <summary>Gives all events so far, and then those since the last, until the dataset is disposed.</summary>
@@ -177,7 +187,11 @@ public sealed class Dataset : WritableMemoryBlock, IDisposable
         using Access access = EnterAlone();
         using Lease memory = buffer.Use();
         ulong version;
-        Errors.Check(Native.fabsync_replace(Pointer, buffer.Data, bytes, &version));
+        int result = Native.fabsync_replace(Pointer, buffer.Data, bytes, &version);
+        // A server that tracks writes and is being stopped may keep the address of the buffer that it refused.
+        if ((ErrorCode)result == ErrorCode.Closed)
+            handle.Dispose();
+        Errors.Check(result);
         data = buffer.Data;
         this.size = bytes;
         handle.Keep(buffer);

@@ -31,7 +31,9 @@ public enum ErrorCode
     Exists = -6,
     /// <summary>The server has no dataset or file of that name.</summary>
     NotFound = -7,
-    /// <summary>The range lies outside the dataset or file. Thrown as <see cref="ArgumentOutOfRangeException"/>.</summary>
+    /// <summary>
+    /// The range lies outside the dataset or file. Thrown as <see cref="ArgumentOutOfRangeException"/>.
+    /// </summary>
     OutOfRange = -8,
     /// <summary>The dataset or an update exceeds a limit or the memory.</summary>
     TooBig = -9,

@@ -18,7 +18,9 @@ public sealed class FabsyncOptions
     /// <summary>The text of a key file, in place of <see cref="KeyFile"/>.</summary>
     public string? Key { get; init; }
 
-    /// <summary>Server or relay: listen beyond loopback with no key. Anyone who can connect can read all data.</summary>
+    /// <summary>
+    /// Server or relay: listen beyond loopback with no key. Anyone who can connect can read all data.
+    /// </summary>
     public bool Insecure { get; init; }
 
     /// <summary>With a key, if both ends set it: bulk data that goes by RMA is neither encrypted nor checked.</summary>
@@ -30,7 +32,9 @@ public sealed class FabsyncOptions
     /// <summary>For the lowest latency: poll, and never sleep. Each polling thread needs a core of its own.</summary>
     public bool Spin { get; init; }
 
-    /// <summary>Where the threads that move the data run: "none" (the default), "auto", "node:N" or "cpu:LIST".</summary>
+    /// <summary>
+    /// Where the threads that move the data run: "none" (the default), "auto", "node:N" or "cpu:LIST".
+    /// </summary>
     public string? Bind { get; init; }
 
     /// <summary>The largest dataset to publish or accept, in bytes. The default is 1 TiB.</summary>
@@ -42,10 +46,14 @@ public sealed class FabsyncOptions
     /// <summary>Gets the log's lines in order, on the thread pool. What it throws is ignored.</summary>
     public Action<LogSeverity, string>? Log { get; init; }
 
-    /// <summary>Server: the most bytes in which each dataset saves what replicas still need. The default is 256 MiB.</summary>
+    /// <summary>
+    /// Server: the most bytes in which each dataset saves what replicas still need. The default is 256 MiB.
+    /// </summary>
     public long Budget { get; init; }
 
-    /// <summary>Server: how long writes may wait for replicas in one version. Null is 5 s, and zero never waits.</summary>
+    /// <summary>
+    /// Server: how long writes may wait for replicas in one version. Null is 5 s, and zero never waits.
+    /// </summary>
     public TimeSpan? MaxWriteWait { get; init; }
 
     /// <summary>Server: the most connections at once, counting each path. The default is 1024.</summary>
@@ -69,7 +77,9 @@ public sealed class FabsyncOptions
     /// <summary>Replica, or server with a <see cref="Term"/>: where to save the data, to survive a restart.</summary>
     public string? StateFolder { get; init; }
 
-    /// <summary>Replica or remote: "auto", a number of connections, or a list of the server's other addresses.</summary>
+    /// <summary>
+    /// Replica or remote: "auto", a number of connections, or a list of the server's other addresses.
+    /// </summary>
     public string? Paths { get; init; }
 
     /// <summary>Replica: its lasting name in the server's status.</summary>
@@ -93,7 +103,9 @@ public sealed class FabsyncOptions
     /// <summary>With <see cref="Share"/>: kill another process whose view holds up a version for this long.</summary>
     public TimeSpan MaxHold { get; init; }
 
-    /// <summary>Remote: the most names that a fetch may delete after one listing. Null is any, and zero is none.</summary>
+    /// <summary>
+    /// Remote: the most names that a fetch may delete after one listing. Null is any, and zero is none.
+    /// </summary>
     public long? MaxDelete { get; init; }
 
     /// <summary>Remote: the most bytes a second for fetching, from 4096 on. The default is no limit.</summary>

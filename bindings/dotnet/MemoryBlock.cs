@@ -16,7 +16,7 @@ public abstract class MemoryBlock
     public abstract long Size { get; }
 
     /// <summary>How many whole elements there are.</summary>
-    public long Count<T>() where T : unmanaged => Size / Access.SizeOf<T>();
+    public unsafe long Count<T>() where T : unmanaged => Size / sizeof(T);
 
     /// <summary>Reads one element.</summary>
     public T Read<T>(long index) where T : unmanaged
@@ -42,7 +42,9 @@ public abstract class MemoryBlock
         return read(access.Slice<T>(index, count), state);
     }
 
-    /// <summary>Gives <paramref name="read"/> all elements, in spans of up to 1 GiB, each with its first index.</summary>
+    /// <summary>
+    /// Gives <paramref name="read"/> all elements, in spans of up to 1 GiB, each with its first index.
+    /// </summary>
     public void ReadChunks<T>(Action<ReadOnlySpan<T>, long> read) where T : unmanaged
     {
         ArgumentNullException.ThrowIfNull(read);
@@ -58,7 +60,9 @@ public abstract class MemoryBlock
         access.Slice<T>(index, destination.Length).CopyTo(destination);
     }
 
-    /// <summary>Makes a seekable stream that reads the bytes. Disposing the stream does not dispose the block.</summary>
+    /// <summary>
+    /// Makes a seekable stream that reads the bytes. Disposing the stream does not dispose the block.
+    /// </summary>
     public Stream AsStream() => new BlockStream(this);
 
     /// <summary>Keeps the memory valid until <see cref="Exit"/>.</summary>

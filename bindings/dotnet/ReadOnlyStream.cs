@@ -30,7 +30,9 @@ public abstract class ReadOnlyStream : Stream
         }
     }
 
-    /// <summary>Reads at an offset, and leaves <see cref="Position"/> alone. Several threads may do so at once.</summary>
+    /// <summary>
+    /// Reads at an offset, and leaves <see cref="Position"/> alone. Several threads may do so at once.
+    /// </summary>
     /// <returns>How many bytes were read, which is less than the buffer holds only at the end.</returns>
     public int ReadAt(long offset, Span<byte> buffer)
     {

@@ -2,7 +2,9 @@ using Fabsync.Interop;
 
 namespace Fabsync;
 
-/// <summary>A connection for listing, reading and copying a server's files and datasets. Any thread may use it.</summary>
+/// <summary>
+/// A connection for listing, reading and copying a server's files and datasets. Any thread may use it.
+/// </summary>
 public sealed unsafe class Remote : IDisposable
 {
     private readonly RemoteHandle handle;
@@ -110,7 +112,8 @@ public sealed unsafe class Remote : IDisposable
         string destination, RemoteFilter? filter = null, FetchOptions options = FetchOptions.None,
         TimeSpan? patience = null, IProgress<FetchProgress>? progress = null,
         CancellationToken cancellationToken = default) =>
-        OwnThread.Start(() => Fetch(destination, filter, options, patience, progress, cancellationToken), cancellationToken);
+        OwnThread.Start(
+            () => Fetch(destination, filter, options, patience, progress, cancellationToken), cancellationToken);
 
     /// <summary>Gives the status of the connection, which is <see cref="State.Live"/> while there is one.</summary>
     public Status GetStatus() => StatusCall.One(handle, Native.fabsync_remote_status);
@@ -118,6 +121,8 @@ public sealed unsafe class Remote : IDisposable
     /// <summary>Gives the status of each path to the server.</summary>
     public IReadOnlyList<Status> GetPathStatuses() => StatusCall.All(handle, Native.fabsync_remote_path_status);
 
-    /// <summary>Disconnects, and ends all calls. Files that are open fail from then on, and still need disposing.</summary>
+    /// <summary>
+    /// Disconnects, and ends all calls. Files that are open fail from then on, and still need disposing.
+    /// </summary>
     public void Dispose() => handle.Dispose();
 }

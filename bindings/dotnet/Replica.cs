@@ -30,11 +30,17 @@ public sealed class Replica : IDisposable
         handle.Own(replica);
     }
 
-    /// <summary>Gives a view of a whole version, and waits if there is none yet. Dispose your last view first.</summary>
+    /// <summary>
+    /// Gives a view of a whole version, and waits if there is none yet. Dispose your last view first.
+    /// </summary>
     /// <param name="after">0 for any version, or your last view's <see cref="View.Serial"/> for a newer one.</param>
     /// <param name="timeout">Null waits without end.</param>
-    /// <exception cref="TimeoutException">The time ran out. The message says what the replica is waiting for.</exception>
-    /// <exception cref="FabsyncException">Waiting cannot help, as with a wrong key or a view that is still held.</exception>
+    /// <exception cref="TimeoutException">
+    /// The time ran out. The message says what the replica is waiting for.
+    /// </exception>
+    /// <exception cref="FabsyncException">
+    /// Waiting cannot help, as with a wrong key or a view that is still held.
+    /// </exception>
     public View Acquire(ulong after = 0, TimeSpan? timeout = null) =>
         Take(after, Time.ToMilliseconds(timeout), expected: null)!;
 
@@ -108,7 +114,9 @@ public sealed class Replica : IDisposable
     /// <summary>Gives the status of each path to the server.</summary>
     public unsafe IReadOnlyList<Status> GetPathStatuses() => StatusCall.All(handle, Native.fabsync_replica_path_status);
 
-    /// <summary>Gives all events so far, and then those since the last, until the replica is disposed or promoted.</summary>
+    /// <summary>
+    /// Gives all events so far, and then those since the last, until the replica is disposed or promoted.
+    /// </summary>
     public IAsyncEnumerable<Events> WatchAsync(CancellationToken cancellationToken = default) =>
         signal.WatchAsync(cancellationToken);
 
@@ -132,7 +140,7 @@ public sealed class Replica : IDisposable
     // Without the wait in the library, a view that the program forgot would hold up this call in silence.
     private async Task<View?> WaitAsync(Task changed, ulong after, Deadline deadline, CancellationToken token)
     {
-        bool hasChanged = await EventSignal.WaitAsync(changed, deadline.Left(EventSignal.PollMs), token).ConfigureAwait(false);
+        bool hasChanged = await EventSignal.WaitAsync(changed, deadline, token).ConfigureAwait(false);
         if (hasChanged || Volatile.Read(ref heldViews) == 0)
             return null;
         return await OwnThread.RunAsync(() => Take(after, deadline.Left(HeldWaitMs), ErrorCode.TimedOut), token)

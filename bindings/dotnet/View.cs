@@ -27,7 +27,9 @@ public sealed unsafe class View : MemoryBlock, IDisposable
     /// <summary>Changes when the dataset is published anew, as after a restart.</summary>
     public ulong Epoch => fields.epoch;
 
-    /// <summary>The replica's own count of versions, which grows across epochs too. Pass it to get a newer view.</summary>
+    /// <summary>
+    /// The replica's own count of versions, which grows across epochs too. Pass it to get a newer view.
+    /// </summary>
     public ulong Serial => fields.serial;
 
     /// <summary>The term of the publisher that made the version.</summary>

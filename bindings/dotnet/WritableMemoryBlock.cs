@@ -29,7 +29,9 @@ public abstract class WritableMemoryBlock : MemoryBlock
         return write(Prepare<T>(access, index, count), state);
     }
 
-    /// <summary>Gives <paramref name="write"/> all elements, in spans of up to 1 GiB, each with its first index.</summary>
+    /// <summary>
+    /// Gives <paramref name="write"/> all elements, in spans of up to 1 GiB, each with its first index.
+    /// </summary>
     public void WriteChunks<T>(Action<Span<T>, long> write) where T : unmanaged
     {
         ArgumentNullException.ThrowIfNull(write);
@@ -50,11 +52,10 @@ public abstract class WritableMemoryBlock : MemoryBlock
     {
     }
 
-    private Span<T> Prepare<T>(Access access, long index, int count) where T : unmanaged
+    private unsafe Span<T> Prepare<T>(Access access, long index, int count) where T : unmanaged
     {
         Span<T> span = access.Slice<T>(index, count);
-        long size = Access.SizeOf<T>();
-        WillWrite(index * size, count * size);
+        WillWrite(index * sizeof(T), (long)count * sizeof(T));
         return span;
     }
 }

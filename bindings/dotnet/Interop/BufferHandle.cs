@@ -25,7 +25,7 @@ internal sealed unsafe class BufferHandle : Handle
     public static BufferHandle Pin<T>(T[] array) where T : unmanaged
     {
         ArgumentNullException.ThrowIfNull(array);
-        var buffer = new BufferHandle(array.LongLength * Access.SizeOf<T>())
+        var buffer = new BufferHandle(array.LongLength * sizeof(T))
         {
             pin = GCHandle.Alloc(array, GCHandleType.Pinned),
         };

@@ -5,8 +5,8 @@ namespace Fabsync.Interop;
 /// <summary>Shares the one event callback of a replica or dataset among all its asynchronous waits.</summary>
 internal sealed class EventSignal(Handle handle, Func<nint, nint> eventsOf)
 {
-    /// <summary>How often a wait looks again, for the changes that raise no event.</summary>
-    public const int PollMs = 100;
+    // How often a wait looks again, for the changes that raise no event.
+    private const int PollMs = 100;
 
     private readonly Lock gate = new();
     private readonly long[] lastRaised = new long[32]; // for each bit, a value of `raises`
@@ -15,14 +15,9 @@ internal sealed class EventSignal(Handle handle, Func<nint, nint> eventsOf)
     private Callback? callback;
     private TaskCompletionSource? next;
 
-    /// <summary>Waits for a task from <see cref="Next"/>, and tells whether it came. The timer keeps the waiter alive.</summary>
-    public static async Task<bool> WaitAsync(Task next, int milliseconds, CancellationToken cancellationToken)
-    {
-        await next.WaitAsync(TimeSpan.FromMilliseconds(milliseconds), cancellationToken)
-            .ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
-        cancellationToken.ThrowIfCancellationRequested();
-        return next.IsCompleted;
-    }
+    /// <summary>Waits for a task from <see cref="Next"/>, and tells whether it came.</summary>
+    public static Task<bool> WaitAsync(Task next, Deadline deadline, CancellationToken cancellationToken) =>
+        WaitAsync(next, deadline.Left(PollMs), cancellationToken);
 
     /// <summary>Completes at the next event. Call this before you look, so that none is missed.</summary>
     public Task Next()
@@ -65,6 +60,15 @@ internal sealed class EventSignal(Handle handle, Func<nint, nint> eventsOf)
             else
                 await WaitAsync(changed, int.MaxValue, cancellationToken).ConfigureAwait(false);
         }
+    }
+
+    // The library's hold on the callback is weak, so it is the timer that keeps the waiter and its handle alive.
+    private static async Task<bool> WaitAsync(Task next, int milliseconds, CancellationToken cancellationToken)
+    {
+        await next.WaitAsync(TimeSpan.FromMilliseconds(milliseconds), cancellationToken)
+            .ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        cancellationToken.ThrowIfCancellationRequested();
+        return next.IsCompleted;
     }
 
     // Gives null if the handle is disposed.

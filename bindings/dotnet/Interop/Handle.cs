@@ -17,7 +17,9 @@ internal abstract class Handle(Type owner) : SafeHandle(0, ownsHandle: true)
     /// <summary>Keeps the log alive for as long as the library may write to it.</summary>
     public Callback? Log { get; init; }
 
-    /// <summary>Takes over what a call has made. The caller has a lease on the parent, which must be closed last.</summary>
+    /// <summary>
+    /// Takes over what a call has made. The caller has a lease on the parent, which must be closed last.
+    /// </summary>
     public void Own(nint pointer, Handle? parent = null)
     {
         parent?.AddReference();

@@ -9,7 +9,9 @@ internal static unsafe class ProgressQueue
     // When this many reports wait, so does the fetch.
     private const int MostReports = 256;
 
-    /// <summary>Runs the fetch, which gets the context for <see cref="OnProgress"/>, and returns once it has ended.</summary>
+    /// <summary>
+    /// Runs the fetch, which gets the context for <see cref="OnProgress"/>, and returns once it has ended.
+    /// </summary>
     public static void Run(Action<nint> fetch, IProgress<FetchProgress> progress, Action stop)
     {
         var reports = new BlockingCollection<FetchProgress>(MostReports);

@@ -50,7 +50,9 @@ static class Children
         using var pair = new Pair();
         Task[] waits = [.. Enumerable.Range(0, 50).Select(_ => Task.Run(async () => (await pair.Replica.AcquireAsync(1)).Dispose()))];
         Task replicated = Task.Run(() => pair.Dataset.WaitReplicatedAsync(2));
-        Task.WaitAll([.. waits, replicated, Task.Run(() => pair.Commit(5))]);
+        // This is queued behind the waits, and so runs only if they give the thread back.
+        ThreadPool.QueueUserWorkItem(_ => pair.Commit(5));
+        Expect(Task.WaitAll([.. waits, replicated], Patience));
         return 0;
     }
 

@@ -145,12 +145,16 @@ static class LifetimeTests
     public static async Task AWaitKeepsItsReplicaAlive()
     {
         using var pair = new Pair();
-        var acquiring = (Task<View>)Kept(() => new Replica($"{pair.Server.Address}/later").AcquireAsync());
-        var watching = (Task)Kept(() => AwaitEvent(new Replica($"{pair.Server.Address}/later").WatchAsync(), Events.Version));
+        string source = $"{pair.Server.Address}/later";
+        // A wait's own task would refer to its replica.
+        var acquiring = new TaskCompletionSource<View>();
+        var watching = new TaskCompletionSource();
+        Forgotten(() => new Replica(source).AcquireAsync().ContinueWith(acquiring.SetFromTask));
+        Forgotten(() => AwaitEvent(new Replica(source).WatchAsync(), Events.Version).ContinueWith(watching.SetFromTask));
         Collect();
         pair.Server.Publish("later", new long[] { 4 });
-        using View view = await acquiring;
-        await watching;
+        using View view = await acquiring.Task;
+        await watching.Task;
         Collect();
         Equal(4, view.Read<long>(0));
     }
