@@ -69,8 +69,7 @@ static enum status list(struct remote_job *job)
     fabsync_listing_free(listing);
     if (is_interrupted())
         return remote_job_fail(job, FABSYNC_ECLOSED);
-    /* A reader that has seen enough, such as head, is no failure. */
-    if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
+    if (!flush_output())
         return reporting_fail(reporting, STATUS_FAILED, "cannot write standard output: %s",
                               strerror(errno));
     return status;

@@ -229,9 +229,7 @@ static enum status fetch(struct remote_job *job)
                                on_progress, &pull);
     bool has_results = pull.recent.files[FABSYNC_PROGRESS_SAVED] > 0 ||
                        pull.recent.files[FABSYNC_PROGRESS_UNCHANGED] > 0;
-    /* A reader that has seen enough, such as head, is no failure. */
-    int lost =
-        is_dry(&pull) && (fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE ? errno : 0;
+    int lost = is_dry(&pull) && !flush_output() ? errno : 0;
     close_tally(&pull, !follows && (result == 0 || has_results));
     report_total(&pull);
     if (lost != 0)

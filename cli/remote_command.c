@@ -6,6 +6,7 @@
 
 #include "system/interrupt.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -123,6 +124,11 @@ enum status remote_job_fail(struct remote_job *job, int code)
 {
     return code == FABSYNC_ECLOSED ? reporting_fail(&job->reporting, STATUS_FAILED, "interrupted")
                                    : reporting_fail_of(&job->reporting, code);
+}
+
+bool flush_output(void)
+{
+    return (fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE;
 }
 
 cJSON *remote_job_add_result(struct remote_job *job, const char *name, uint64_t bytes)

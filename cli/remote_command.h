@@ -28,6 +28,9 @@ enum status run_remote_command(const struct arguments *arguments, const char *ki
                                enum status (*work)(struct remote_job *job));
 /* For a failed call of the library. */
 enum status remote_job_fail(struct remote_job *job, int code);
+/* Flushes standard output. False, with errno set, if any of it was lost. A pipe whose reader has
+ * left, as head does, is no failure. */
+bool flush_output(void);
 /* Adds the result that says what was moved, and how fast. */
 cJSON *remote_job_add_result(struct remote_job *job, const char *name, uint64_t bytes);
 /* The same without a job. `status` gives the provider and the bytes on the wire. */

@@ -217,7 +217,7 @@ static enum status print_status(struct remote_job *job)
 {
     const cJSON *report = job->reporting.report;
     print_tables(report);
-    if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
+    if (!flush_output())
         return reporting_fail(&job->reporting, STATUS_FAILED, "cannot write standard output: %s",
                               strerror(errno));
     const cJSON *datasets = json_get(report, "datasets");

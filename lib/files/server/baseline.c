@@ -9,13 +9,6 @@ static int fail_changed(const struct source *source, struct error *error)
                 source->file.path);
 }
 
-static bool has_its_size(const struct source *source)
-{
-    struct facts now;
-    struct error ignored;
-    return fs_file_facts(&source->file, &now, &ignored) == 0 && now.size == source->opened.size;
-}
-
 /* Goes a chunk or a hole at a time, to notice a writer early. With `stops_at_growth`, the chain is
  * left unfinished if the file has grown. */
 static int hash_all(const struct source *source, bool stops_at_growth, uint8_t *scratch,
@@ -23,7 +16,8 @@ static int hash_all(const struct source *source, bool stops_at_growth, uint8_t *
 {
     uint64_t size = source->opened.size;
     *chain = (struct digest){0};
-    for (struct range part = {0}; part.end < size && (!stops_at_growth || has_its_size(source));) {
+    for (struct range part = {0};
+         part.end < size && (!stops_at_growth || fs_source_has_same_size(source));) {
         uint64_t data = fs_source_hole_end(source, part.end);
         part = (struct range){part.end, MIN(round_up(data + 1, CHUNK_SIZE), size)};
         int result = fs_source_hash(source, part, scratch, chain, error);
@@ -39,7 +33,7 @@ static bool was_left_alone(const struct source *source)
     struct error ignored;
     bool is_free = fs_file_share(&source->file, false, &ignored) == 0;
     fs_file_lock(&source->file, FILE_UNLOCKED, &ignored);
-    return is_free && has_its_size(source);
+    return is_free && fs_source_has_same_size(source);
 }
 
 /* The lease has a descriptor of its own, so that closing that ends it. A file system that gives no
@@ -81,8 +75,9 @@ int fs_baseline_take(struct baseline *baseline, struct source *source,
 int fs_baseline_check_size(const struct baseline *baseline, const struct source *source,
                            struct error *error)
 {
-    return baseline->kind != BASELINE_SIZE || has_its_size(source) ? 0
-                                                                   : fail_changed(source, error);
+    return baseline->kind != BASELINE_SIZE || fs_source_has_same_size(source)
+               ? 0
+               : fail_changed(source, error);
 }
 
 int fs_baseline_check(const struct baseline *baseline, const struct source *source,

@@ -50,9 +50,7 @@ static size_t count_wanted(struct batch_request request)
 static bool read_unchanged(const struct source *source, uint8_t *bytes)
 {
     struct error ignored;
-    struct facts now;
-    return fs_source_read_whole(source, bytes, &ignored) == 0 &&
-           fs_file_facts(&source->file, &now, &ignored) == 0 && now.size == source->opened.size;
+    return fs_source_read_whole(source, bytes, &ignored) == 0 && fs_source_has_same_size(source);
 }
 
 /* Whether the client's description fits a file of that size. Reads its chunk list, if it has one.

@@ -98,6 +98,13 @@ void fs_source_close(struct source *source)
     fs_file_close(&source->file);
 }
 
+bool fs_source_has_same_size(const struct source *source)
+{
+    struct facts now;
+    struct error ignored;
+    return fs_file_facts(&source->file, &now, &ignored) == 0 && now.size == source->opened.size;
+}
+
 void fs_source_settle(const struct source *source)
 {
     /* Some file systems keep only whole seconds. */

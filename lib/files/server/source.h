@@ -36,6 +36,8 @@ void fs_source_close(struct source *source);
  * descriptor, so close only one. FABSYNC_ECHANGED unless the file has at most been appended to, and
  * FABSYNC_EBUSY if it has grown and a writer has it locked. */
 int fs_source_extend(const struct source *source, struct source *longer, struct error *error);
+/* Whether its size is still that at opening. False if the system does not tell. */
+bool fs_source_has_same_size(const struct source *source);
 /* Before reading: waits until any further write would show in its times. */
 void fs_source_settle(const struct source *source);
 
