@@ -2,9 +2,9 @@
 #ifndef FABSYNC_CLI_READINESS_H
 #define FABSYNC_CLI_READINESS_H
 
-/* Prints the two as the first line of standard output, and reports that line as below. */
+/* Prints "WORDS SUBJECT" as the first line of standard output, and passes it to report_ready(). */
 void announce_ready(const char *words, const char *subject);
-/* Tells a service manager. If that knows already, only the status changes. */
+/* Tells a service manager that the command is ready. Later calls only change the status. */
 void report_ready(const char *status);
 /* Changes the line that a service manager shows. */
 void report_status(const char *status);

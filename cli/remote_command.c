@@ -1,4 +1,4 @@
-/* What the commands that connect to a server share: ls, cat, pull and status. */
+/* What the commands that connect to a server share: ls, cat, pull, mount and status. */
 #include "remote_command.h"
 
 #include "readiness.h"

@@ -1,5 +1,5 @@
-/* What ls, cat, pull and status share: the source, its bounds, a connection that an interrupt
- * stops, and the report. */
+/* What ls, cat, pull, mount and status share: the source, its bounds, a connection that an
+ * interrupt stops, and the report. */
 #ifndef FABSYNC_CLI_REMOTE_COMMAND_H
 #define FABSYNC_CLI_REMOTE_COMMAND_H
 

@@ -73,7 +73,7 @@ static int start_endpoint(struct connections *connections, const struct token *t
     if (result != 0)
         return result;
     connections->endpoints[connections->count++] = endpoint;
-    fs_endpoint_introduce(endpoint, token);
+    fs_endpoint_set_own_token(endpoint, token);
     return fs_endpoint_start(endpoint, error);
 }
 

@@ -35,7 +35,7 @@ bool json_is_complete(const cJSON *tree)
 
 static bool set_member(cJSON *object, const char *key, cJSON *item)
 {
-    char *name = utf8_mended(key);
+    char *name = utf8_replace_malformed(key);
     cJSON *old = name != NULL ? json_get(object, name) : NULL;
     bool added = name != NULL && cJSON_AddItemToObject(object, name, item);
     if (added && old != NULL) /* the new one takes the old one's place in the order */
@@ -73,9 +73,9 @@ void json_add_text(cJSON *parent, const char *key, const char *text)
 {
     if (text == NULL)
         return;
-    char *mended = utf8_mended(text);
-    json_add(parent, key, mended != NULL ? cJSON_CreateString(mended) : NULL);
-    free(mended);
+    char *valid = utf8_replace_malformed(text);
+    json_add(parent, key, valid != NULL ? cJSON_CreateString(valid) : NULL);
+    free(valid);
 }
 
 void json_add_format(cJSON *parent, const char *key, const char *format, ...)

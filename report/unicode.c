@@ -20,12 +20,12 @@ size_t utf8_characters(const char *text)
     return count;
 }
 
-char *utf8_mended(const char *text)
+char *utf8_replace_malformed(const char *text)
 {
-    char *mended = malloc(3 * strlen(text) + 1);
-    if (mended == NULL)
+    char *copy = malloc(3 * strlen(text) + 1);
+    if (copy == NULL)
         return NULL;
-    char *end = mended;
+    char *end = copy;
     while (*text != '\0') {
         size_t step = utf8_step(text);
         size_t length = step > 0 ? step : strlen(UTF8_REPLACEMENT);
@@ -34,7 +34,7 @@ char *utf8_mended(const char *text)
         text += MAX(step, 1);
     }
     *end = '\0';
-    return mended;
+    return copy;
 }
 
 static int from_utf16(struct utf16 source, struct utf8 *target, struct error *error)

@@ -160,7 +160,7 @@ void fs_events_stop(fabsync_events *events)
     fs_unlock(&events->lock);
 }
 
-void fs_events_silence(fabsync_events *events)
+void fs_events_join(fabsync_events *events)
 {
     fs_events_stop(events);
     if (events->callback == NULL || events->is_joined)
@@ -171,7 +171,7 @@ void fs_events_silence(fabsync_events *events)
 
 void fs_events_free(fabsync_events *events)
 {
-    fs_events_silence(events);
+    fs_events_join(events);
     if (events->has_wakeup)
         fs_wakeup_close(&events->wakeup);
     fs_condition_destroy(&events->changed);

@@ -43,7 +43,7 @@ void fs_events_raise(fabsync_events *events, unsigned bits);
 /* Lets no further callback start. */
 void fs_events_stop(fabsync_events *events);
 /* The same, and waits for one that is running. Only for the thread that closes their owner. */
-void fs_events_silence(fabsync_events *events);
+void fs_events_join(fabsync_events *events);
 void fs_events_free(fabsync_events *events);
 
 void fs_callback_group_init(struct callback_group *group);

@@ -104,7 +104,7 @@ void fs_endpoint_set_owner(struct endpoint *endpoint, void *owner)
     endpoint->owner = owner;
 }
 
-void fs_endpoint_introduce(struct endpoint *endpoint, const struct token *token)
+void fs_endpoint_set_own_token(struct endpoint *endpoint, const struct token *token)
 {
     endpoint->own_token = *token;
     endpoint->has_own_token = true;

@@ -34,7 +34,7 @@ int fs_endpoint_open(struct fabric *fabric, struct endpoint **opened, struct err
 /* From now on, fs_fabric_take_ready() reports the endpoint, as `owner`. */
 void fs_endpoint_set_owner(struct endpoint *endpoint, void *owner);
 /* Sets the token that starting it will send. */
-void fs_endpoint_introduce(struct endpoint *endpoint, const struct token *token);
+void fs_endpoint_set_own_token(struct endpoint *endpoint, const struct token *token);
 int fs_endpoint_start(struct endpoint *endpoint, struct error *error);
 /* On return the provider touches none of the endpoint's memory any more, whatever was under way. */
 void fs_endpoint_close(struct endpoint *endpoint);

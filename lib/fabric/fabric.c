@@ -166,7 +166,7 @@ int fs_fabric_open_beside(struct fabric *listener, struct fabric **opened, struc
     fabric->parent = listener;
     fabric->fid = listener->fid;
     fabric->listener = listener->listener;
-    fs_fabric_linger(fabric, listener->spins);
+    fs_fabric_poll_before_sleep(fabric, listener->spins);
     int result = open_event_queue(fabric);
     if (result != 0) {
         fs_fabric_close(fabric);
@@ -192,7 +192,7 @@ void fs_fabric_spin(struct fabric *fabric)
     fabric->spins = true;
 }
 
-void fs_fabric_linger(struct fabric *fabric, bool is_endless)
+void fs_fabric_poll_before_sleep(struct fabric *fabric, bool is_endless)
 {
     fabric->polls_before_sleep = true;
     fabric->spins = fabric->spin.is_endless = is_endless;

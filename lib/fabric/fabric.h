@@ -40,7 +40,7 @@ void fs_fabric_spin(struct fabric *fabric);
 /* Before the first endpoint. A wait then polls before it sleeps, as os/spin.h decides. If that
  * `is_endless`, it sleeps only while there is no endpoint. Fabrics that are waited for together
  * must agree. */
-void fs_fabric_linger(struct fabric *fabric, bool is_endless);
+void fs_fabric_poll_before_sleep(struct fabric *fabric, bool is_endless);
 /* After its endpoints and regions. */
 void fs_fabric_close(struct fabric *fabric);
 

@@ -112,7 +112,7 @@ int fs_link_open(struct fabric *fabric, int64_t timeout, struct link **opened, s
     /* iWARP's request may reach a listener of the tcp provider, which waits for 32 bytes before it
      * hangs up. An empty token makes the request that long. */
     if (fabric->provider->rdma && fabric->listener == NULL)
-        fs_endpoint_introduce(link->endpoint, &(struct token){0});
+        fs_endpoint_set_own_token(link->endpoint, &(struct token){0});
     result = fs_endpoint_start(link->endpoint, error);
     if (result == 0)
         *opened = link;
@@ -128,8 +128,8 @@ int fs_link_check(const struct link *link, struct error *error)
     return link->defect.code;
 }
 
-int fs_link_rehearse(const struct provider *provider, const struct address *adapter,
-                     struct error *error)
+int fs_link_check_adapter(const struct provider *provider, const struct address *adapter,
+                          struct error *error)
 {
     struct fabric *fabric;
     struct link *link;

@@ -25,8 +25,8 @@ int fs_link_open(struct fabric *fabric, int64_t timeout, struct link **opened, s
 int fs_link_check(const struct link *link, struct error *error);
 /* Checks that a link could be accepted on that adapter, by acquiring and freeing its resources. It
  * sends nothing. */
-int fs_link_rehearse(const struct provider *provider, const struct address *adapter,
-                     struct error *error);
+int fs_link_check_adapter(const struct provider *provider, const struct address *adapter,
+                          struct error *error);
 /* On return nothing that was given to the link is touched any more. */
 void fs_link_close(struct link *link);
 
@@ -40,7 +40,8 @@ struct link_secrets {
 
 /* From now on, all that is sent is sealed and all that is taken has been checked. */
 int fs_link_protect(struct link *link, const struct link_secrets *secrets, struct error *error);
-/* Whether a check failed, after which nothing passes. fs_link_tend() has the cause. */
+/* Whether a seal failed or one of the link's own frames was bad. Nothing passes after that, and
+ * fs_link_tend() gives the cause. */
 bool fs_link_protection_failed(const struct link *link);
 
 /* Lets the peer write to the ring: for a link that dials, once it trusts that peer. */

@@ -100,7 +100,7 @@ struct link {
     struct error defect; /* why the slots are not registered */
     bool writes;
     struct protection *protection;
-    struct error failure; /* of the protection; nothing passes after it */
+    struct error failure; /* of a seal, or of the link's own frames; nothing passes after it */
     uint64_t bytes;
 
     uint64_t messages_taken;
@@ -138,7 +138,7 @@ void fs_link_add_receives(struct link *link, struct buffer first, size_t count);
 
 /* Writes the link's own frames that are due. Those of a split write wait for its last piece. */
 void fs_link_write_frames(struct link *link, struct writer *message);
-/* Takes them off a message's start. It sets the link's failure and returns false. */
+/* Takes them off a message's start. For a bad one it sets the link's failure and returns false. */
 bool fs_link_read_frames(struct link *link, struct reader *message, int64_t now);
 
 /* Chooses a bounce slot for the next write. False if none is free. */
@@ -175,7 +175,7 @@ static inline bool link_seals_writes(const struct link *link)
 }
 
 void fs_link_unprotect(struct link *link);
-/* These set the link's failure and return false. A message's length changes. */
+/* On failure these set the link's failure and return false. A message's length changes. */
 bool fs_link_seal_write(struct link *link, const uint8_t *source, struct buffer slot,
                         struct grant target);
 bool fs_link_seal_message(struct link *link, struct buffer *message);

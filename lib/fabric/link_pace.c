@@ -23,8 +23,8 @@ static void size_in_flight(struct pace *pace, uint64_t bytes, int64_t delay)
     double queue = MIN(rate * (double)QUEUE_TIME, (double)QUEUE_LIMIT);
     uint64_t fitting = (uint64_t)(2 * rate * (double)pace->round_trip + queue);
     uint64_t present = pace_in_flight(pace);
-    /* A few bytes may pass a slow link in a burst, so it grows no faster than it is used. Bytes
-     * that had the link to themselves say nothing against it. */
+    /* A few bytes may pass a slow link in a burst, so the estimate grows to at most twice what was
+     * in flight. It shrinks only if at least half of it was in use. */
     if (fitting > present)
         pace->in_flight = MIN(MIN(fitting, MOST_IN_FLIGHT), MAX(present, 2 * bytes));
     else if (bytes >= present / 2)

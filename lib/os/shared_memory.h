@@ -8,7 +8,7 @@
 
 #define SHARE_NAME_LIMIT 100
 #define CLAIM_LIMIT 1025
-#define BELL_LIMIT (2 * CLAIM_LIMIT)
+#define SHARED_WORD_LIMIT (2 * CLAIM_LIMIT) /* every number in fs_shared_word_wait() is less */
 
 /* ---- All that belongs to one name ---- */
 

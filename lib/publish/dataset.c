@@ -158,7 +158,7 @@ void fabsync_unpublish(fabsync_dataset *dataset)
     if (dataset->visibility == DATASET_PUBLIC)
         dataset_table_announce(table);
     fs_dataset_stop(dataset);
-    fs_events_silence(&dataset->events);
+    fs_events_join(&dataset->events);
 
     fs_lock(&dataset->lock);
     dataset->withdrawn = true;

@@ -212,7 +212,7 @@ static bool end_threads(fabsync_replica *replica)
 {
     fs_thread_join(&replica->thread);
     fs_source_list_join(replica->list);
-    fs_events_silence(&replica->events);
+    fs_events_join(&replica->events);
     fs_relaying_end(replica);
     fs_replica_close_folder(replica);
     fs_sharing_finish(replica);

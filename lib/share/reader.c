@@ -117,7 +117,7 @@ void fs_reader_stop(struct share_reader *reader)
 bool fs_reader_close(struct share_reader *reader)
 {
     fs_thread_join(&reader->thread);
-    fs_events_silence(reader->events);
+    fs_events_join(reader->events);
     fs_lock(&reader->lock);
     reader->is_closed = true;
     bool is_unused = reader->views == 0;

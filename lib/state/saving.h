@@ -23,7 +23,7 @@ struct saving_owner {
 enum saving_wait {
     SAVING_WAITS_FOR_NOTHING,
     SAVING_WAITS_FOR_VERSION,
-    SAVING_WAITS_FOR_COMMIT, /* and lets the writer take for it then */
+    SAVING_WAITS_FOR_COMMIT, /* the writer then calls fs_saver_take() in its commit */
 };
 
 struct saving {
@@ -49,7 +49,7 @@ struct saving {
 
 /* Fails if the folder is not this dataset's to use. It has no owner yet. */
 int fs_saving_open(const char *path, const char *name, struct saving **saving, struct error *error);
-/* Between these two, the thread leaves its owner alone. The new owner has set the saver as its
+/* Between these two, the thread makes no call on its owner. The new owner has set the saver as its
  * observer. With NULL the old one stays. */
 void fs_saving_pause(struct saving *saving);
 void fs_saving_resume(struct saving *saving, const struct saving_owner *owner);

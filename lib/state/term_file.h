@@ -9,8 +9,7 @@
 struct term_record {
     struct term highest;
     struct term saved; /* of the version in the state file, when this was written */
-    size_t
-        first_copy; /* the one of the file's two to write first; the other is safely on the disk */
+    size_t first_copy; /* the copy to write first; the other is safely on the disk */
 };
 
 /* Both calls take an open folder, and may run beside the thread that saves to it. */

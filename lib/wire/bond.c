@@ -115,7 +115,7 @@ static bool is_waiting(const struct bond_message *message)
     return !message->is_confirmed && message->on_path.list == NULL;
 }
 
-/* That is nearly always the newest, so the search goes backwards. */
+/* Nearly always only the newest message waits, so the search goes backwards. */
 static struct bond_message *take_oldest_waiting(struct bond *bond)
 {
     size_t left = bond->waiting--;

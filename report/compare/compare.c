@@ -21,7 +21,7 @@ static const char *const hardware_fields[] = {
 
 struct comparison {
     cJSON *report;
-    struct standard standard;
+    struct criteria criteria;
     size_t findings[COUNT_OF(finding_names)];
 };
 
@@ -55,7 +55,7 @@ static enum outcome compare_metric(struct comparison *comparison, const cJSON *b
         return OUTCOME_FAIL;
     }
     struct judgement judgement = {0};
-    summary->failed |= !judge_metric(&comparison->standard, before, now, &judgement);
+    summary->failed |= !judge_metric(&comparison->criteria, before, now, &judgement);
     enum finding finding = judgement.finding;
     comparison->findings[finding]++;
     const char *unit = json_text(before, "unit", "");
@@ -246,7 +246,7 @@ static void conclude(struct comparison *comparison, const cJSON *baseline, const
         put_format(&verdict,
                    " Metrics at a threshold of %g%%: %zu worse, %zu too noisy to tell, %zu the "
                    "same, %zu better.",
-                   comparison->standard.threshold_percent, findings[FINDING_WORSE],
+                   comparison->criteria.threshold_percent, findings[FINDING_WORSE],
                    findings[FINDING_NOISY], findings[FINDING_SAME], findings[FINDING_BETTER]);
     json_add_written(report, "verdict", &verdict);
 }
@@ -263,10 +263,10 @@ int report_compare(const cJSON *baseline, const cJSON *current, double threshold
     check_is_whole(&comparison, current, "current", OUTCOME_FAIL);
     check_is_whole(&comparison, baseline, "baseline", OUTCOME_WARN);
     compare_hardware(&comparison, baseline, current);
-    int code = standard_init(&comparison.standard, baseline, current, threshold_percent, error);
+    int code = criteria_init(&comparison.criteria, baseline, current, threshold_percent, error);
     if (code == 0)
         code = compare_parts(&comparison, baseline, current, error);
-    standard_free(&comparison.standard);
+    criteria_free(&comparison.criteria);
     if (code != 0)
         return code;
     conclude(&comparison, baseline, current);

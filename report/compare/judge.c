@@ -89,23 +89,23 @@ static size_t count_judged_metrics(const cJSON *report)
     return count;
 }
 
-int standard_init(struct standard *standard, const cJSON *baseline, const cJSON *current,
+int criteria_init(struct criteria *criteria, const cJSON *baseline, const cJSON *current,
                   double threshold_percent, struct error *error)
 {
     /* Bonferroni's correction. It goes into the noise, since few samples give no small p. */
     double chance = FALSE_ALARM_RATE / (double)MAX(count_judged_metrics(baseline), 1);
-    *standard = (struct standard){
+    *criteria = (struct criteria){
         .threshold_percent = threshold_percent,
         .noise_per_scatter = DEVIATION_PER_SCATTER * normal_quantile_above(chance),
     };
-    int result = find_usual_scatter(baseline, &standard->before, error);
-    return result != 0 ? result : find_usual_scatter(current, &standard->now, error);
+    int result = find_usual_scatter(baseline, &criteria->before, error);
+    return result != 0 ? result : find_usual_scatter(current, &criteria->now, error);
 }
 
-void standard_free(struct standard *standard)
+void criteria_free(struct criteria *criteria)
 {
-    free(standard->before.entries);
-    free(standard->now.entries);
+    free(criteria->before.entries);
+    free(criteria->now.entries);
 }
 
 /* One run's measurements of a metric. */
@@ -184,31 +184,31 @@ static bool is_collapse(const struct side *before, const struct side *now, int s
            count_exceptions(before, now, sign, 0) == 0;
 }
 
-static struct judgement judge_sides(const struct standard *standard, const struct side *before,
+static struct judgement judge_sides(const struct criteria *criteria, const struct side *before,
                                     const struct side *now, bool lower_is_better)
 {
     int sign = now->value > before->value ? 1 : -1;
     bool is_worse = (sign > 0) == lower_is_better;
     double scatter = before->scatter + fmin(now->scatter, CURRENT_SCATTER_LIMIT);
-    double noise = percent_of_ratio(standard->noise_per_scatter * scatter, sign);
-    if (!has_moved(before->value, now->value, sign, standard->threshold_percent))
+    double noise = percent_of_ratio(criteria->noise_per_scatter * scatter, sign);
+    if (!has_moved(before->value, now->value, sign, criteria->threshold_percent))
         return (struct judgement){FINDING_SAME, noise};
-    if (samples_show(before, now, sign, fmax(noise, standard->threshold_percent)) ||
+    if (samples_show(before, now, sign, fmax(noise, criteria->threshold_percent)) ||
         is_collapse(before, now, sign))
         return (struct judgement){is_worse ? FINDING_WORSE : FINDING_BETTER, noise};
     return (struct judgement){is_worse ? FINDING_NOISY : FINDING_SAME, noise};
 }
 
-bool judge_metric(const struct standard *standard, const cJSON *baseline, const cJSON *current,
+bool judge_metric(const struct criteria *criteria, const cJSON *baseline, const cJSON *current,
                   struct judgement *judgement)
 {
     struct side before = {0};
     struct side now = {0};
     bool is_read =
-        read_side(baseline, &standard->before, &before) && read_side(current, &standard->now, &now);
+        read_side(baseline, &criteria->before, &before) && read_side(current, &criteria->now, &now);
     if (is_read)
         *judgement =
-            judge_sides(standard, &before, &now, json_text_is(baseline, "better", "lower"));
+            judge_sides(criteria, &before, &now, json_text_is(baseline, "better", "lower"));
     free(before.samples);
     free(now.samples);
     return is_read;

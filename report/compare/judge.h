@@ -18,7 +18,7 @@ struct usual_scatter {
 };
 
 /* What the judging of every metric of two runs shares. */
-struct standard {
+struct criteria {
     double threshold_percent;
     double noise_per_scatter;
     struct usual_scatter before;
@@ -26,9 +26,9 @@ struct standard {
 };
 
 /* Free it after a failure too. */
-int standard_init(struct standard *standard, const cJSON *baseline, const cJSON *current,
+int criteria_init(struct criteria *criteria, const cJSON *baseline, const cJSON *current,
                   double threshold_percent, struct error *error);
-void standard_free(struct standard *standard);
+void criteria_free(struct criteria *criteria);
 
 struct judgement {
     enum finding finding;
@@ -36,7 +36,7 @@ struct judgement {
 };
 
 /* Both have the same unit and direction, which is not "none". False if memory ran out. */
-bool judge_metric(const struct standard *standard, const cJSON *baseline, const cJSON *current,
+bool judge_metric(const struct criteria *criteria, const cJSON *baseline, const cJSON *current,
                   struct judgement *judgement);
 
 #endif

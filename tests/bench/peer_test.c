@@ -280,7 +280,7 @@ static bool dial_with(const struct address *address, const struct token *token)
     cr_assert(fs_provider_select("tcp", &selection, &error) == 0 &&
               fs_fabric_open_towards(selection.first, address, &fabric, &error) == 0 &&
               fs_endpoint_open(fabric, &endpoint, &error) == 0);
-    fs_endpoint_introduce(endpoint, token);
+    fs_endpoint_set_own_token(endpoint, token);
     cr_assert_eq(fs_endpoint_start(endpoint, &error), 0);
     WAIT_UNTIL(!fs_fabric_progress(fabric) && fs_endpoint_state(endpoint) != ENDPOINT_CONNECTING);
     bool was_taken = fs_endpoint_state(endpoint) == ENDPOINT_CONNECTED;

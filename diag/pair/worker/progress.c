@@ -51,7 +51,7 @@ bool connection_start(struct connection *connection, struct response *response)
     struct token token;
     pattern_fill(token.bytes, sizeof token.bytes, connection->request.seed);
     if (uses_connection_data(connection))
-        fs_endpoint_introduce(connection->endpoint, &token);
+        fs_endpoint_set_own_token(connection->endpoint, &token);
     (void)fs_endpoint_start(connection->endpoint, &error);
     return true;
 }

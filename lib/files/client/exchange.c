@@ -3,7 +3,7 @@
 
 #include "os/os.h"
 
-/* Below this, a copy costs less than a registration. */
+/* For a shorter buffer, copying from the ring costs less than registering a window. */
 #define SHORTEST_WINDOW (128 * KIB)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `each` is being declared */

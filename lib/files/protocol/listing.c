@@ -221,7 +221,8 @@ static int fail_listing(struct error *error)
     return FAIL(error, FABSYNC_EPROTOCOL, "the server sent a malformed listing");
 }
 
-/* So a peer cannot have a link made by a fetch that wants none. */
+/* Links and left-out entries are refused unless they were requested. Otherwise a server could make
+ * a fetch create a link. */
 static bool is_expected(const struct listing *listing, const struct entry_stamp *stamp,
                         struct reader text)
 {

@@ -357,7 +357,8 @@ static int send_next(struct inbound *inbound, struct opportunity *opportunity, s
     return 0;
 }
 
-/* A request may be on its way, and only a watcher would make it again. */
+/* Only an idle watcher may be made to reconnect. A request that is already on the wire would be
+ * lost, and other clients do not repeat theirs. */
 static bool may_reconnect(struct inbound *inbound)
 {
     struct file_connection *connection = inbound->service_state;

@@ -16,7 +16,7 @@ struct walk {
     struct error fault; /* a failure that affects only one name */
     size_t folders;
     size_t names;
-    size_t offered;  /* names that have their folders listed: all but those left out */
+    size_t offered;  /* names so far, without the left-out ones; a folder with any is listed */
     uint64_t origin; /* the served path's */
     bool has_mounts;
     size_t links; /* how many of the parts of `name` may be links */

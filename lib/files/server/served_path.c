@@ -103,7 +103,8 @@ int fs_place_find_literally(const char *root, const char *name, struct place *pl
     return result;
 }
 
-/* As that, but a link counts as absent, and so does a name that is spelt otherwise on disk. */
+/* As fs_place_find_literally(), but a link counts as absent, and so does a name that is spelt
+ * otherwise on disk. */
 static int descend(const char *root, const char *name, struct place *place, struct error *error)
 {
     int result = fs_place_find_literally(root, name, place, error);

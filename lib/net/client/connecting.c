@@ -26,7 +26,7 @@ static void run(struct blocking_call *call)
     const struct address *local = connecting->local.host[0] != '\0' ? &connecting->local : NULL;
     if (fs_fabric_open_between(attempt->provider, local, &attempt->address, &fabric, error) != 0)
         return;
-    fs_fabric_linger(fabric, connecting->spins);
+    fs_fabric_poll_before_sleep(fabric, connecting->spins);
     if (fs_link_open(fabric, connecting->timeout, &connecting->link, error) == 0)
         connecting->fabric = fabric;
     else

@@ -53,11 +53,11 @@ static int listen_with(struct listeners *listeners, const struct provider *provi
                      : add_listener(listeners, provider, address, error);
     /* A listener that could accept no link fails now, instead of refusing every peer later. */
     if (result == 0 && adapters->count > 0)
-        result = fs_link_rehearse(provider, &adapters->addresses[0], error);
+        result = fs_link_check_adapter(provider, &adapters->addresses[0], error);
     if (result != 0)
         close_down_to(listeners, before);
     for (size_t i = before; i < listeners->count; i++)
-        fs_fabric_linger(listeners->fabrics[i], settings_spin(settings));
+        fs_fabric_poll_before_sleep(listeners->fabrics[i], settings_spin(settings));
     return result;
 }
 

@@ -222,7 +222,7 @@ void fs_shared_folder_close(struct shared_folder *folder)
 {
     if (folder == NULL)
         return;
-    for (size_t i = 0; i < BELL_LIMIT; i++)
+    for (size_t i = 0; i < SHARED_WORD_LIMIT; i++)
         if (folder->events[i] != NULL)
             CloseHandle(folder->events[i]);
     if (folder->marker != NULL)

@@ -13,7 +13,7 @@ struct shared_folder {
     PSECURITY_DESCRIPTOR writable;  /* also fits an event */
     char text[SHARE_NAME_LIMIT + 1];
     wchar_t name[SHARE_NAME_LIMIT + 1];
-    _Atomic(HANDLE) events[BELL_LIMIT]; /* opened when first needed */
+    _Atomic(HANDLE) events[SHARED_WORD_LIMIT]; /* opened when first needed */
 };
 
 struct object_name {
