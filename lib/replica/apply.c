@@ -12,8 +12,9 @@ bool fs_replica_apply(fabsync_replica *replica)
         if (!store_is_settled(&replica->store))
             replica->blocked_since = fs_now();
         fs_condition_broadcast(&replica->changed);
-        if (replica->store.limits.second_copy)
+        if (replica->store.limits.second_copy || replica->is_update_missed)
             fs_events_raise(&replica->events, FABSYNC_EVENT_VERSION);
+        replica->is_update_missed = false;
         saving_notify(replica->saving);
     }
     return applied || is_freed;

@@ -57,6 +57,7 @@ struct fabsync_replica {
     uint64_t past_verified_bytes;     /* of earlier subscriptions */
     uint64_t past_differences;
     int64_t blocked_since;   /* when views began to keep a complete update out */
+    bool is_update_missed;   /* an acquire has failed while that update waited */
     int64_t behind_since_ns; /* as the server last said */
     struct staleness staleness;
     struct phase phase;
@@ -104,7 +105,7 @@ static inline const struct error *replica_error(const fabsync_replica *replica)
 /* The body of the replica's thread. */
 void fs_replica_run(void *replica);
 /* With the lock held: applies what may be applied, up to a limit. Returns true if it did any.
- * With a second copy it also raises FABSYNC_EVENT_VERSION. */
+ * With a second copy, or after a missed update, it also raises FABSYNC_EVENT_VERSION. */
 bool fs_replica_apply(fabsync_replica *replica);
 /* The same, from any thread but the replica's own. */
 bool fs_replica_help_apply(fabsync_replica *replica);

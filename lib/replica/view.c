@@ -120,6 +120,9 @@ static int acquire_from_store(fabsync_replica *replica, uint64_t after, int time
     if (store->second.views > 0 && !store_is_applying(store))
         fs_replica_help_apply(replica);
     int result = wait_for_serial(replica, MAX(wanted, store_promised(store)->serial), deadline);
+    /* An event loop has used up this update's event, and would wait for the next commit. */
+    if (result != 0 && !store_is_settled(store))
+        replica->is_update_missed = true;
     const struct stamp *shown = &store->shown;
     if (result == 0)
         *view = (fabsync_view){

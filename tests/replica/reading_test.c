@@ -223,6 +223,22 @@ Test(reading, descriptors_tell_of_versions_acknowledgements_and_lost_peers)
     await_on_descriptor(dataset, FABSYNC_EVENT_PEER_LOST);
 }
 
+Test(reading, a_version_that_a_view_kept_from_an_event_loop_is_announced_again)
+{
+    connect_pair();
+    fabsync_events *events = fabsync_replica_events(pair.replica);
+    await_on_descriptor(events, FABSYNC_EVENT_VERSION);
+    const fabsync_view *held = acquire_version(pair.replica, 1);
+    commit_fill(0, 1, 1);
+    await_on_descriptor(events, FABSYNC_EVENT_VERSION);
+    const fabsync_view *view;
+    ASSERT_FAILS(fabsync_acquire(pair.replica, 1, 0, &view), FABSYNC_ETIMEDOUT, "still held");
+    fabsync_release(held);
+    await_on_descriptor(events, FABSYNC_EVENT_VERSION);
+    ASSERT_OK(fabsync_acquire(pair.replica, 1, 0, &view));
+    fabsync_release(view);
+}
+
 Test(reading, announced_version_can_be_had_without_waiting)
 {
     enum {

@@ -212,6 +212,24 @@ Test(reading, events_tell_of_versions_and_of_the_owner_and_its_publisher)
     fabsync_replica_close(reader);
 }
 
+Test(reading, the_owner_hears_again_of_a_version_that_a_reader_held_up)
+{
+    fabsync_replica *reader = connect_share();
+    fabsync_events *events = fabsync_replica_events(pair.replica);
+    await_events(events, FABSYNC_EVENT_VERSION);
+    const fabsync_view *held = acquire_version(reader, 1);
+    commit_fill(0, 1, 1);
+    await_events(events, FABSYNC_EVENT_VERSION);
+    const fabsync_view *view;
+    cr_assert_eq(fabsync_acquire(pair.replica, held->serial, 0, &view), FABSYNC_ETIMEDOUT);
+    fabsync_release(held);
+    await_events(events, FABSYNC_EVENT_VERSION);
+    ASSERT_OK(fabsync_acquire(pair.replica, 0, 0, &view));
+    cr_assert_eq(view->version, 2);
+    fabsync_release(view);
+    fabsync_replica_close(reader);
+}
+
 static _Atomic uint64_t called_for;
 
 static void note_version(void *reader, unsigned events)
