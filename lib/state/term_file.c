@@ -36,12 +36,14 @@ static bool decode(struct reader bytes, struct term_record *record)
 static int read_copies(const struct file *file, struct term_record *record, struct error *error)
 {
     bool is_found = false;
+    bool has_read_failed = false;
     for (size_t copy = 0; copy < COPIES; copy++) {
         uint8_t bytes[RECORD_SIZE];
         size_t got;
         struct term_record found = {.first_copy = COPIES - 1 - copy};
-        if (fs_file_read(file, copy * COPY_ROOM, bytes, sizeof bytes, &got, error) != 0 ||
-            !decode((struct reader){bytes, got}, &found))
+        int result = fs_file_read(file, copy * COPY_ROOM, bytes, sizeof bytes, &got, error);
+        has_read_failed |= result != 0;
+        if (result != 0 || !decode((struct reader){bytes, got}, &found))
             continue;
         if (!is_found || found.highest.number > record->highest.number)
             *record = found;
@@ -50,7 +52,7 @@ static int read_copies(const struct file *file, struct term_record *record, stru
     if (is_found)
         return 0;
     uint64_t size;
-    if (fs_file_size(file, &size, error) != 0)
+    if (has_read_failed || fs_file_size(file, &size, error) != 0)
         return error->code;
     /* The very first write was cut short, so nobody has acted on its term. */
     if (size <= COPY_ROOM)

@@ -84,6 +84,16 @@ Test(term, one_damaged_copy_does_no_harm_and_two_are_refused)
     ASSERT_CONTAINS(error.text, "remove the file");
 }
 
+Test(term, an_only_copy_that_cannot_be_read_does_not_count_as_term_0)
+{
+    uint64_t found;
+    cr_assert(write_terms(3, 3) == 3);
+    disk.bad_end = 1;
+    cr_assert(read_term(&found) == 0 && found == 3);
+    disk_file(MODEL_TERM)->size = sizeof golden_record - 1;
+    cr_assert_eq(read_term(&found), FABSYNC_EIO);
+}
+
 static void subscribe_with_term_on_model(void)
 {
     prepare_pair();
