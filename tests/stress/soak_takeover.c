@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/mount.h>
@@ -68,6 +69,8 @@ static void add_host(int host, int bridges)
 
 static void set_up(void)
 {
+    /* Otherwise glibc keeps tens of MiB of freed buffers, which would look like a leak. */
+    mallopt(M_MMAP_THRESHOLD, 128 * KIB);
     cluster = shared_memory(sizeof *cluster);
     cluster->promoting_term = term;
     if (unshare(CLONE_NEWNS) != 0 || mount("none", "/", "none", MS_REC | MS_PRIVATE, NULL) != 0 ||
