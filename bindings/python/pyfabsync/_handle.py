@@ -6,19 +6,19 @@ could leave wrong. Never keep a Pointer in a variable, where a traceback would k
 Handle.in_use().
 """
 
-import _thread
 import atexit
 import ctypes
 import os
 import sys
+import threading
 import time
 import weakref
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 
-from . import _cpython
+from . import _cpython, _threads
 from ._errors import ErrorCode, check, make_error
-from ._waiting import Job, Latch
+from ._waiting import INTERVAL, Job, Latch
 
 # How long close() waits for calls that the library cannot end early.
 _CLOSE_PATIENCE = 2.0
@@ -29,55 +29,64 @@ _Self = TypeVar("_Self")
 class _Ending:
     """Frees one handle, and until then keeps what the library uses through it."""
 
-    def __init__(self, free: Callable[[int | None], None]) -> None:
-        self._free = free
+    def __init__(self, free: Callable[[ctypes.c_void_p], None]) -> None:
+        self.address = ctypes.c_void_p()
         self.kept: list[object] = []
-        self.began = Latch()
-        self.ended = Latch()
-        # If Ctrl-C cuts the finalizer short, the handle stays. What it uses must then stay too.
-        _endings.add(self)
+        self.pointer: Callable[[], Pointer | None] = lambda: None
+        self._free = free
+        self._claim = threading.Lock()
+        self._ended = Latch()
 
-    def start(self, address: int | None) -> None:
+    def start(self) -> None:
         """On a new thread, since this one may be the library's own, which freeing waits for."""
         try:
-            _thread.start_new_thread(self._run, (address,))
-        except RuntimeError:  # from Python 3.12 on, at exit
-            self._run(address)
-        self.began.set()
+            _threads.start(self._run)
+        except RuntimeError:  # at exit, which calls finish() for whatever is left
+            if not _cpython.is_thread_awaited():
+                self._run()
 
-    def _run(self, address: int | None) -> None:
-        self._free(address)
+    def finish(self, deadline: float) -> bool:
+        """Returns False if the handle is still in use at the deadline."""
+        while self.pointer() is not None and not self._ended.is_set:
+            if time.monotonic() >= deadline:
+                return False
+            self._ended.wait(time.monotonic() + INTERVAL)
+        if not self._claim.locked():
+            self.start()  # Ctrl-C may have cut the Pointer's finalizer short
+        return self._ended.wait()
+
+    def _run(self) -> None:
+        if not self._claim.acquire(blocking=False):
+            return
+        self._free(self.address)
         self.kept.clear()
         _endings.discard(self)
-        self.ended.set()
+        self._ended.set()
 
 
 _cpython.mark_as_awaited(_Ending._run)
 
 
-class Pointer(ctypes.c_void_p):
-    ending: _Ending
+class Pointer:
+    """Stands for the handle in a C call."""
 
-    # The defaults outlive this module's names when the interpreter ends.
-    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing,
-                keep: Callable[[object], None] = _cpython.keep_for_good) -> None:
-        if is_finalizing():
-            keep(self.ending)
-        else:
-            self.ending.start(self.value)
+    def __init__(self, ending: _Ending) -> None:
+        self._as_parameter_ = ending.address
+        self._ending = ending
+        ending.pointer = weakref.ref(self)
+        _endings.add(ending)
+        _cpython.hide_from_collector(self)
 
-
-def _new_pointer(ending: _Ending) -> Pointer:
-    pointer = Pointer()
-    pointer.ending = ending
-    _cpython.hide_from_collector(pointer)
-    return pointer
+    # The default outlives this module's names when the interpreter ends.
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not is_finalizing():
+            self._ending.start()
 
 
 class Handle:
     """A child, which is a dataset or a file, is closed with its parent and freed before it."""
 
-    def __init__(self, kind: str, free: Callable[[int | None], None],
+    def __init__(self, kind: str, free: Callable[[ctypes.c_void_p], None],
                  stop: Callable[[Pointer | None], None] | None = None,
                  parent: "Handle | None" = None) -> None:
         self._kind = kind
@@ -86,7 +95,7 @@ class Handle:
         self._children: set[Handle] = set()
         self._process = _process
         self._ending = _Ending(free)
-        self._pointer: Pointer | None = _new_pointer(self._ending)
+        self._pointer: Pointer | None = Pointer(self._ending)
         self._loan: Callable[[], Loan | None] = lambda: None
         self.kept = self._ending.kept
         self.is_closed = False
@@ -98,12 +107,12 @@ class Handle:
                 self._parent._children.add(self)
             else:
                 _roots.add(weakref.ref(self, _roots.discard))
-            if _is_exiting:
+            if _threads.is_exiting:
                 raise make_error(ErrorCode.ECLOSED, "the interpreter is exiting")
             with self.in_use():
                 if self._parent is not None:
                     self.kept.append(self._parent.pointer())
-                check(create(ctypes.addressof(self.pointer())))
+                check(create(ctypes.addressof(self._ending.address)))
         except BaseException:
             self.close()
             raise
@@ -152,9 +161,8 @@ class Handle:
 
     def _await_end(self, deadline: float) -> bool:
         children_have_ended = [child._await_end(deadline) for child in self._children.copy()]
-        if self.is_lent or not all(children_have_ended) or not self._ending.began.wait(deadline):
+        if self.is_lent or not all(children_have_ended) or not self._ending.finish(deadline):
             return False
-        self._ending.ended.wait()
         if self._parent is not None:
             self._parent._children.discard(self)
         return True
@@ -167,7 +175,7 @@ class Loan:
         self._pointer = handle.pointer()
 
     def __enter__(self) -> int:
-        return self._pointer.value or 0
+        return self._pointer._as_parameter_.value or 0
 
     def __exit__(self, *exception: object) -> None:
         del self._pointer
@@ -201,19 +209,18 @@ class Closable(Uncopyable):
 _roots: set[weakref.ref[Handle]] = set()
 _endings: set[_Ending] = set()
 _process = os.getpid()
-_is_exiting = False
 
 
 @atexit.register
 def _close_all() -> None:
     """The library's threads must end before Python frees the buffers that they read."""
-    global _is_exiting
-    _is_exiting = True
+    _threads.begin_exit()
     for reference in _roots.copy():
         if (handle := reference()) is not None:
             handle.close()
-    while started := [ending for ending in _endings.copy() if ending.began.is_set]:
-        started[0].ended.wait()
+    while unused := [ending for ending in _endings.copy() if ending.pointer() is None]:
+        unused[0].finish(0)
+    _cpython.keep_for_good(_endings)
 
 
 def _forget_parent_process() -> None:

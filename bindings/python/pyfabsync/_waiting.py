@@ -4,7 +4,6 @@ Python sees none of those during a C call. So a call that may be repeated is mad
 timeout, again and again. Any other runs on a thread of its own, and the caller waits for that.
 """
 
-import _thread
 import contextlib
 import math
 import queue
@@ -13,7 +12,7 @@ import time
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from . import _arguments
+from . import _arguments, _threads
 from ._errors import Error
 
 # The longest time for which a wait does not look up, in seconds.
@@ -115,7 +114,7 @@ class Job(Generic[_T]):
 
     def _start(self, wake: Callable[[], object]) -> None:
         self._wake = wake
-        _thread.start_new_thread(self._do_work, ())
+        _threads.start(self._do_work)
 
     def _do_work(self) -> None:
         try:

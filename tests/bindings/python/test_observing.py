@@ -102,7 +102,7 @@ class Log(Case):
         del owner
         self.enterContext(pyfabsync.Replica(f"{address}/x"))
         self.assertNotEqual(threads.get(timeout=PATIENCE), threading.get_ident())
-        until(lambda: ending.ended.wait(0))
+        until(lambda: ending._ended.is_set)
         buffer.clear()
 
 

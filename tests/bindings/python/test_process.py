@@ -28,7 +28,7 @@ def go_on(step, has_begun):
     while True:
         try:
             step()
-        except (ValueError, OSError, BufferError):
+        except (ValueError, OSError, BufferError, RuntimeError):
             pass
         has_begun.set()
 
@@ -82,8 +82,29 @@ dataset.commit()
 assert replicas[2].acquire(after=1).version == 2
 """
 
+SLOW_THREADS = """
+import _thread, atexit, time
+atexit.register(lambda: print(len(due)))
+import pyfabsync
+due, start = set(), _thread.start_new_thread
+
+def start_slowly(function, arguments):
+    def run():
+        time.sleep(0.3)
+        due.remove(run)
+        function(*arguments)
+    due.add(run)
+    start(run, ())
+
+_thread.start_new_thread = start_slowly
+pyfabsync.Server("127.0.0.1:0")
+"""
+
 
 class Process(Case):
+    def test_exiting_waits_for_threads_that_have_not_run_yet(self):
+        self.assertEqual(self.output("-c", SLOW_THREADS), "0\n")
+
     def test_exiting_with_live_handles_and_busy_daemon_threads(self):
         self.assertEqual(self.output("-c", PRELUDE + EXIT), "1999998")
 

@@ -8,6 +8,7 @@ import signal
 import socket
 import sys
 import threading
+from unittest import mock
 
 import pyfabsync
 from support import (PATIENCE, AsyncCase, Case, in_thread, is_in, linux_only, numbers_of,
@@ -145,6 +146,23 @@ class InterruptedAnywhere(Case):
                 until(lambda: replica.acquire(timeout=PATIENCE).version == version)
 
             self.interrupt_at_each_step(replica.acquire, check)
+
+    def test_closing_again_finishes_the_job(self):
+        server, buffer = self.server(), bytearray(8)
+        datasets = [server.publish("zeros", buffer)]
+
+        def check():
+            datasets.pop().close()
+            datasets.append(server.publish("zeros", buffer))
+
+        def close():
+            with mock.patch("sys.unraisablehook", ignored.append):
+                datasets[0].close()
+            if ignored:  # it came within a finalizer
+                raise ignored.pop().exc_type
+
+        ignored = []
+        self.interrupt_at_each_step(close, check)
 
     def test_other_threads_can_still_write(self):
         self.publish()
