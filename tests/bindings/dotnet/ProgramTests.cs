@@ -9,6 +9,9 @@ static class ProgramTests
 
     public static void AProcessEndsWithLiveHandles()
     {
+        // Wine has ended all other threads by then, and the last waits for a lock before any DLL is told of the exit.
+        if (OperatingSystem.IsWindows())
+            throw new Skipped("under Wine 8, a process that exits with busy threads sometimes hangs");
         Run(nameof(Children.ReturnWithLiveHandles), 7);
         Run(nameof(Children.ExitWithLiveHandles), 7);
     }

@@ -22,6 +22,11 @@ static class Runner
         {
             var clock = Stopwatch.StartNew();
             Exception? failure = Run(test);
+            if (failure is Skipped)
+            {
+                Console.WriteLine($"skipped {NameOf(test)}: {failure.Message}");
+                continue;
+            }
             Console.WriteLine($"{(failure is null ? "ok" : "FAILED")} {NameOf(test)} ({clock.ElapsedMilliseconds} ms)");
             if (failure is not null)
                 Console.WriteLine(failure);
@@ -46,3 +51,5 @@ static class Runner
         }
     }
 }
+
+sealed class Skipped(string reason) : Exception(reason);
