@@ -187,11 +187,7 @@ public sealed class Dataset : WritableMemoryBlock, IDisposable
         using Access access = EnterAlone();
         using Lease memory = buffer.Use();
         ulong version;
-        int result = Native.fabsync_replace(Pointer, buffer.Data, bytes, &version);
-        // A server that tracks writes and is being stopped may keep the address of the buffer that it refused.
-        if ((ErrorCode)result == ErrorCode.Closed)
-            handle.Dispose();
-        Errors.Check(result);
+        Errors.Check(Native.fabsync_replace(Pointer, buffer.Data, bytes, &version));
         data = buffer.Data;
         this.size = bytes;
         handle.Keep(buffer);

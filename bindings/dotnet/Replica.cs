@@ -147,10 +147,5 @@ public sealed class Replica : IDisposable
             .ConfigureAwait(false);
     }
 
-    // The update that a view held up raises no second event.
-    private void OnReleased()
-    {
-        Interlocked.Decrement(ref heldViews);
-        signal.Wake();
-    }
+    private void OnReleased() => Interlocked.Decrement(ref heldViews);
 }

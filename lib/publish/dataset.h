@@ -87,7 +87,8 @@ static inline bool dataset_is_served_file(const fabsync_dataset *dataset)
 /* With the lock held. */
 static inline bool dataset_is_stopped(const fabsync_dataset *dataset)
 {
-    return dataset->phase.state == FABSYNC_STATE_STOPPED;
+    /* The server stops first. Once one call has failed for that reason, all must. */
+    return dataset->phase.state == FABSYNC_STATE_STOPPED || atomic_load(&dataset->server->stopped);
 }
 
 struct publication {

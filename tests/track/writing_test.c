@@ -2,10 +2,12 @@
 #include "scene.h"
 
 #include "../support/random.h"
+#include "net/server/server.h"
 
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -150,4 +152,16 @@ Test(tracked, views_are_whole_under_a_writer_that_outruns_the_budget)
         fabsync_release(view);
     }
     pthread_join(writer, NULL);
+}
+
+/* fabsync_server_stop() stops the server first, and its datasets a moment later. */
+Test(tracked, a_buffer_that_a_stopping_server_refused_is_not_touched_again)
+{
+    track(map_memory(SIZE), SIZE);
+    uint8_t *refused = map_memory(SIZE);
+    fs_server_stop(pair.server);
+    cr_assert_eq(fabsync_replace(pair.dataset, refused, SIZE, NULL), FABSYNC_ECLOSED);
+    cr_assert_eq(munmap(refused, SIZE), 0);
+    cr_assert_eq(fabsync_write(pair.dataset, 0, "x", 1), FABSYNC_ECLOSED);
+    cr_assert_eq(fabsync_verify(pair.dataset, 0, NULL), FABSYNC_ECLOSED);
 }

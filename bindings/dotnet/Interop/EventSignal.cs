@@ -30,7 +30,7 @@ internal sealed class EventSignal(Handle handle, Func<nint, nint> eventsOf)
         }
     }
 
-    public void Wake()
+    private void Wake()
     {
         lock (gate)
         {
