@@ -17,7 +17,8 @@ first_copy() {
 # Python's second copy doubles what a replica takes.
 need_memory $((size * 7 / 2))
 read -r address < <(sleep infinity | "$drivers/cpp/driver" publish $((size / 8)))
-for _ in $(each_round 12); do
+# One round's ratio varies by a third, so it takes many to tell 0.95 from 1.
+for _ in $(each_round 32); do
     for language in "${languages[@]}"; do
         take "$language" first_copy "$language"
     done

@@ -10,8 +10,8 @@ export PYTHONDONTWRITEBYTECODE=1 PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHEC
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-install_build_packages flake8 git mypy python3-build python3-numpy python3-pip python3-setuptools \
-    python3-venv python3-wheel
+mapfile -t packages <"$here/packages"
+install_build_packages "${packages[@]}"
 
 # install_in VENV WHAT: pip, setuptools and numpy are the system's.
 install_in() {
