@@ -5,6 +5,7 @@ import random
 import re
 import shlex
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -19,6 +20,9 @@ BUILD = Path.cwd()
 NATIVE = [str(BUILD / "fabsync")]
 TOOL = shlex.split(os.environ.get("FABSYNC_TEST_TOOL", "")) or NATIVE
 PATIENCE = 120  # seconds; it only ends a test that would hang
+
+# A shell's background job ignores SIGINT, and the programs that end() stops would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def until(attempt, explain):
