@@ -312,6 +312,13 @@ inline std::int32_t option_ms(std::chrono::milliseconds time)
     return count;
 }
 
+template <class Native> Status status_of(Native *native, int (*fill)(Native *, fabsync_status *))
+{
+    Status status;
+    check(fill(native, &status));
+    return status;
+}
+
 /* Calls fill(index, status) until there is no further index. */
 template <class Fill> std::vector<Status> statuses(Fill fill)
 {
@@ -385,12 +392,6 @@ struct State : Needs, std::enable_shared_from_this<State<Native, close, Needs>> 
     std::shared_ptr<Callbacks> callbacks = std::make_shared<Callbacks>();
     Native *native = nullptr;
 
-    static std::shared_ptr<State> create()
-    {
-        return {new State, destroy};
-    }
-
-  private:
     /* Closing waits for the library's threads, so it cannot run on one of them. */
     static void destroy(State *state) noexcept
     {
@@ -447,10 +448,7 @@ template <class SharedState> class Handle
     }
 
   protected:
-    Handle() : Handle(SharedState::create())
-    {
-    }
-    explicit Handle(std::shared_ptr<SharedState> made) : current(made.get()), owner(std::move(made))
+    Handle() : current(new SharedState), owner(current, SharedState::destroy)
     {
     }
     SharedState &state() const
@@ -535,9 +533,6 @@ template <class SharedState> class EventSource : public Handle<SharedState>
         check(fabsync_events_handle(events(), &handle));
         return handle;
     }
-
-  protected:
-    using Handle<SharedState>::Handle;
 
   private:
     fabsync_events *events() const
@@ -731,9 +726,7 @@ class Dataset : public detail::EventSource<detail::DatasetState>
     }
     Status status() const
     {
-        Status status;
-        detail::check(fabsync_dataset_status(native_handle(), &status));
-        return status;
+        return detail::status_of(native_handle(), fabsync_dataset_status);
     }
     std::vector<Status> replica_statuses() const
     {
@@ -917,9 +910,7 @@ class Replica : public detail::EventSource<detail::ReplicaState>
     }
     Status status() const
     {
-        Status status;
-        detail::check(fabsync_replica_status(native_handle(), &status));
-        return status;
+        return detail::status_of(native_handle(), fabsync_replica_status);
     }
     std::vector<Status> path_statuses() const
     {
@@ -1078,9 +1069,7 @@ class Remote : public detail::Handle<detail::RemoteState>
     }
     Status status() const
     {
-        Status status;
-        detail::check(fabsync_remote_status(native_handle(), &status));
-        return status;
+        return detail::status_of(native_handle(), fabsync_remote_status);
     }
     std::vector<Status> path_statuses() const
     {
