@@ -74,6 +74,11 @@ conda_environment() {
     echo "${*:2}" >"$1/.packages"
 }
 
+# code_block LANGUAGE PAGE: the page's first block in that language.
+code_block() {
+    sed -n "/^\`\`\`$1\$/,/^\`\`\`\$/{/^\`\`\`\$/q;/^\`\`\`/!p}" "$2"
+}
+
 source_version() {
     sed -n 's/^AC_INIT(\[fabsync\], \[\([^]]*\)\].*/\1/p' "$root/configure.ac"
 }

@@ -43,5 +43,5 @@ build_programs() {
 
 # The first block of that language on the package's page.
 page_block() {
-    sed -n "/^\`\`\`$1\$/,/^\`\`\`\$/{/^\`\`\`\$/q;/^\`\`\`/!p}" "$root/docs/dotnet.md"
+    code_block "$1" "$root/docs/dotnet.md"
 }
